@@ -1,0 +1,115 @@
+// Package dest is the contract that destinations meet. The conformance suite in
+// desttest holds each of them to it.
+//
+// An error that matches fault.ErrFinal is a refusal that no retry mends. Any
+// other error is an outage, and the same call may be repeated.
+package dest
+
+import (
+	"context"
+	"iter"
+
+	"landfall/internal/batch"
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/schema"
+)
+
+// Table is one table, as one pipeline name sees it. Opening one writes nothing.
+// Buffers fill while the other methods run; those run one at a time.
+type Table interface {
+	// Head reads the ledger and schema afresh. Unreadable is an error, never empty.
+	Head(ctx context.Context) (Head, error)
+	// Limits says what the destination cannot hold.
+	Limits() schema.Limits
+	// Check tries each permission that a commit needs, and leaves nothing behind.
+	Check(ctx context.Context) error
+	// NewBuffer returns an empty buffer.
+	NewBuffer() Buffer
+	// Commit makes c.Staged, c.Schema and c.Change durable in one step, creating the
+	// table if need be, and returns the head just after it. Repeating a c.ID that
+	// landed succeeds. With ledger.ErrConflict or fault.ErrFinal, c has not landed.
+	// With any other error that is unknown: repeat the identical commit.
+	Commit(ctx context.Context, c Commit) (Head, error)
+	Close() error
+}
+
+// Head is a table's state at one moment.
+type Head struct {
+	// TableID is unique to this table, and empty if there is no table yet.
+	TableID string
+	// Schema is nil if there is no table yet.
+	Schema *schema.Schema
+	// Ledger is nil if this pipeline has never committed.
+	Ledger *ledger.Ledger
+	// Others holds the ledgers of the table's other pipelines, by name.
+	Others map[string]*ledger.Ledger
+	// Totals is all that this pipeline has committed since the table was last overwritten.
+	Totals record.Counts
+	// Size is the bytes of the table's rows, as stored.
+	Size int64
+	// Disturbed, if set, says what somebody else did that took rows from behind the
+	// ledger, such as a restore. Only a commit that starts a generation lands then.
+	Disturbed string
+}
+
+// Buffer gathers the rows of one flush in memory, in the destination's own form.
+type Buffer interface {
+	// Add takes rows, does no I/O, and keeps no reference to them. Many goroutines call
+	// it at once, and their schemas may be earlier or later ones of the same table.
+	Add(rows *batch.Batch) error
+	// Size returns the bytes of memory held. It may run beside Add.
+	Size() int64
+	// Stage writes the rows and letters out of readers' sight, once adding has ended.
+	// base and next are the Base and Schema of the commit that they are for; in a
+	// commit of many flushes, next may be an earlier schema than that.
+	Stage(ctx context.Context, base, next *schema.Schema, letters []record.DeadLetter) (Staged, error)
+	// Close frees the buffer's memory. What was staged stays.
+	Close()
+}
+
+// Staged is a table's own note of what a buffer staged.
+type Staged any
+
+// Commit is one atomic step of a table.
+type Commit struct {
+	// ID is unique to the commit, and the same in each try.
+	ID     string
+	Change ledger.Change
+	// Base is the schema that the table must still have, or nil if it must not exist.
+	// Schema is the one that it has afterwards. Where Schema widens a column, the
+	// commit converts that column in all rows, old and staged, as batch.Convert does.
+	Base, Schema *schema.Schema
+	Staged       []Staged
+	Counts       record.Counts
+	// Overwrite removes the rows and dead letters that were there. Schema then need
+	// not descend from Base, and no other pipeline may have a ledger in the table.
+	Overwrite bool
+}
+
+// Reader is a table whose contents can be read back.
+type Reader interface {
+	// Rows yields the rows at the head, under the head's schema. A batch is valid
+	// until the next is yielded.
+	Rows(ctx context.Context) iter.Seq2[*batch.Batch, error]
+	// DeadLetters yields this pipeline's live dead letters, in the order committed.
+	DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, error]
+}
+
+// Strategy says what a run does with a table that exists.
+type Strategy string
+
+// The strategies.
+const (
+	Append       Strategy = "append"
+	Replace      Strategy = "replace"
+	Truncate     Strategy = "truncate"
+	FailIfExists Strategy = "fail_if_exists"
+)
+
+// Options are the settings that all destinations have.
+type Options struct {
+	Strategy      Strategy               `yaml:"strategy" default:"append" enum:"append,replace,truncate,fail_if_exists" doc:"What to do with a table that exists. replace swaps its rows and schema, and truncate only its rows, in one step at the end of a load."`
+	KeepPositions bool                   `yaml:"keep_positions" doc:"With replace or truncate, resume from the ledger instead of from start, so that the table holds only this run's records."`
+	PartitionBy   []schema.PartitionSpec `yaml:"partition_by" example:"[country, day(at)]" doc:"Fields that split the table into folders: a field, day(field) or hour(field)."`
+}

@@ -1,0 +1,68 @@
+// Package option holds the value types that settings share.
+//
+// Each package owns its settings as a struct, and describes each one once, in
+// its field's tags. Validation and the reference are derived from them:
+//
+//	yaml:"name"     the key; ",inline" for an embedded struct
+//	doc:"Text."     what it does
+//	default:"10s"   its value when left out, as YAML
+//	enum:"a,b"      the values allowed, in any case
+//	example:"..."   a value, as YAML
+//
+// A setting with a shorthand implements encoding.TextUnmarshaler, which is given
+// the scalar form; one whose keys are the user's own implements json.Unmarshaler.
+// A struct with a method Validate() error is checked once it is filled.
+package option
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Secret is text that never appears in output. Convert it to string to use it.
+type Secret string
+
+const hidden = "[hidden]"
+
+// Format hides the secret from every fmt verb.
+func (Secret) Format(f fmt.State, _ rune) { _, _ = f.Write([]byte(hidden)) }
+
+// MarshalText hides the secret from encoders and loggers.
+func (Secret) MarshalText() ([]byte, error) { return []byte(hidden), nil }
+
+// Path names a local file. In a pipeline file it is relative to the file's folder.
+type Path string
+
+// Location is a [Path] or a URL.
+type Location string
+
+// List is a list of texts, which may be written as one comma-separated text.
+type List []string
+
+// UnmarshalText splits text at commas.
+func (l *List) UnmarshalText(text []byte) error {
+	*l = nil
+	for item := range strings.SplitSeq(string(text), ",") {
+		if item = strings.TrimSpace(item); item != "" {
+			*l = append(*l, item)
+		}
+	}
+	return nil
+}
+
+// Size is a number of bytes, written as 128MiB.
+type Size int64
+
+// UnmarshalText reads a size with an optional unit.
+func (s *Size) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > 1<<62 {
+		return fmt.Errorf("%q is not a size such as 128MiB", text)
+	}
+	*s = Size(n)
+	return nil
+}
+
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }

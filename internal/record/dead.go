@@ -1,0 +1,44 @@
+package record
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// DeadLetter is a record that could not become a row, kept whole.
+type DeadLetter struct {
+	Partition   Partition
+	Incarnation int32
+	Record      Record
+	Reason      string
+}
+
+// NewDeadLetter copies r, a record of run, so that it outlives its fetch.
+func NewDeadLetter(run Run, r Record, reason string) DeadLetter {
+	r.Key, r.Value, r.Headers = bytes.Clone(r.Key), bytes.Clone(r.Value), slices.Clone(r.Headers)
+	for i, h := range r.Headers {
+		r.Headers[i] = Header{Key: strings.Clone(h.Key), Value: bytes.Clone(h.Value)}
+	}
+	return DeadLetter{Partition: run.Partition, Incarnation: run.Incarnation, Record: r, Reason: reason}
+}
+
+// Counts says what became of records: Read = Loaded + Filtered + DeadLetters.
+type Counts struct {
+	Read        int64 `json:"read"`
+	Loaded      int64 `json:"loaded"`
+	Filtered    int64 `json:"filtered"`
+	DeadLetters int64 `json:"dead_letters"`
+	Rows        int64 `json:"rows"`
+	Rescued     int64 `json:"rescued"` // rows that have something in _rescued
+}
+
+// Add adds other to c.
+func (c *Counts) Add(other Counts) {
+	c.Read += other.Read
+	c.Loaded += other.Loaded
+	c.Filtered += other.Filtered
+	c.DeadLetters += other.DeadLetters
+	c.Rows += other.Rows
+	c.Rescued += other.Rescued
+}

@@ -1,0 +1,78 @@
+package schema
+
+import "slices"
+
+// The columns that Landfall adds.
+const (
+	TopicColumn       = "_kafka_topic"
+	PartitionColumn   = "_kafka_partition"
+	OffsetColumn      = "_kafka_offset"
+	TimestampColumn   = "_kafka_timestamp"
+	KeyColumn         = "_kafka_key"
+	IncarnationColumn = "_kafka_incarnation"
+	HeadersColumn     = "_kafka_headers"
+	RescuedColumn     = "_rescued"
+)
+
+// OwnFields returns every column that Landfall adds, in their order.
+func OwnFields() []Field {
+	own := func(name string, t Type) Field { return Field{Name: name, Source: name, Type: t, Own: true} }
+	header := StructOf(NewField("key", Type{Kind: String}), NewField("value", Type{Kind: Binary}))
+	return []Field{
+		own(TopicColumn, Type{Kind: String}),
+		own(PartitionColumn, Type{Kind: Int}),
+		own(OffsetColumn, Type{Kind: Long}),
+		own(TimestampColumn, Type{Kind: Timestamp}),
+		own(KeyColumn, Type{Kind: String}),
+		own(IncarnationColumn, Type{Kind: Int}),
+		own(HeadersColumn, ListOf(header)),
+		own(RescuedColumn, Type{Kind: String}),
+	}
+}
+
+// Schema is a table's columns and partitioning.
+//
+// From one schema of a table to the next, fields are added and a Long may become a
+// Double. Nothing is removed or renamed, but order may change: match fields by name.
+// PartitionBy changes only from none to some, with a table's first rows.
+type Schema struct {
+	Fields      []Field
+	PartitionBy []Partition
+}
+
+// Type returns the type of a row.
+func (s *Schema) Type() Type { return StructOf(s.Fields...) }
+
+// Equal reports whether two schemas, which may be nil, describe the same table.
+func (s *Schema) Equal(other *Schema) bool {
+	if s == nil || other == nil || s == other {
+		return s == other
+	}
+	return s.Type().Equal(other.Type()) && slices.EqualFunc(s.PartitionBy, other.PartitionBy, Partition.equal)
+}
+
+// HasData reports whether any column is filled from a record's value.
+func (s *Schema) HasData() bool {
+	return slices.ContainsFunc(s.Fields, func(f Field) bool { return !f.Own })
+}
+
+// Widens reports whether rows written as earlier must be rewritten to be read as s.
+func (s *Schema) Widens(earlier *Schema) bool { return widens(s.Type(), earlier.Type()) }
+
+func widens(later, earlier Type) bool {
+	if later.Kind != earlier.Kind {
+		return true
+	}
+	for i, f := range earlier.Fields {
+		if j := later.Match(earlier, i); j >= 0 && widens(later.Fields[j].Type, f.Type) {
+			return true
+		}
+	}
+	return false
+}
+
+// Limits says what a destination cannot hold.
+type Limits struct {
+	// NoEmptyPartition means that empty text cannot be told from null as a partition value.
+	NoEmptyPartition bool
+}
