@@ -8,6 +8,7 @@
 //	default:"10s"   its value when left out, as YAML
 //	enum:"a,b"      the values allowed, in any case
 //	example:"..."   a value, as YAML
+//	required:"true" it may not be left out
 //
 // A setting with a shorthand implements encoding.TextUnmarshaler, which is given
 // the scalar form; one whose keys are the user's own implements json.Unmarshaler.
