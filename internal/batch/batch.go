@@ -78,6 +78,9 @@ func (c *Column) Child(name string) *Column {
 	return nil
 }
 
+// Parent returns the column whose slots c fills, or nil for the rows of a batch.
+func (c *Column) Parent() *Column { return c.parent }
+
 // Filled reports whether c has a value in its parent's newest slot.
 func (c *Column) Filled() bool { return len(c.At) > 0 && c.At[len(c.At)-1] == c.parent.Slots-1 }
 
@@ -98,6 +101,11 @@ func (c *Column) AddFloat(v float64) {
 // AddBytes adds a copy of a value that is held in Bytes.
 func (c *Column) AddBytes(v []byte) {
 	c.fill()
+	c.AppendBytes(v)
+}
+
+// AppendBytes is AddBytes for a caller that keeps At itself.
+func (c *Column) AppendBytes(v []byte) {
 	c.Starts = append(c.Starts, int32(len(c.Bytes)))
 	c.Bytes = append(c.Bytes, byte(len(v)), byte(len(v)>>8), byte(len(v)>>16), byte(len(v)>>24))
 	c.Bytes = append(c.Bytes, v...)

@@ -1,0 +1,65 @@
+package batch
+
+import (
+	"slices"
+	"strconv"
+
+	"landfall/internal/expr"
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+// Rescue gathers one row's _rescued: a JSON object from path to value.
+type Rescue struct {
+	text  []byte
+	paths map[string]int
+}
+
+// Add keeps a JSON value. A path that comes again, from a repeated name, gets #2 and so on.
+func (r *Rescue) Add(path string, value []byte) {
+	if r.paths == nil {
+		r.paths = map[string]int{}
+	}
+	if r.paths[path]++; r.paths[path] > 1 {
+		path += "#" + strconv.Itoa(r.paths[path])
+	}
+	if len(r.text) == 0 {
+		r.text = append(r.text, '{')
+	} else {
+		r.text[len(r.text)-1] = ','
+	}
+	r.text = append(scalar.AppendQuoted(r.text, path), ':')
+	r.text = append(append(r.text, value...), '}')
+}
+
+// JSON returns the object, or nothing if nothing was rescued.
+func (r *Rescue) JSON() []byte { return r.text }
+
+// Paths returns how often each path was rescued.
+func (r *Rescue) Paths() map[string]int { return r.paths }
+
+// Reset starts another row from an object that was rescued earlier, if any.
+func (r *Rescue) Reset(earlier []byte) {
+	if len(r.text) > 0 {
+		r.paths = nil
+	}
+	r.text = append(r.text[:0], earlier...)
+}
+
+// PathAt returns the path in the record of c's value in a slot of its parent, and the row.
+func (c *Column) PathAt(slot int32) (path string, row int32) {
+	parent := c.parent
+	if parent.parent == nil {
+		return expr.Quote(c.Field.Source), slot
+	}
+	if parent.Kind == schema.Struct {
+		path, row = parent.PathAt(parent.At[slot])
+		return path + "." + expr.Quote(c.Field.Source), row
+	}
+	next, _ := slices.BinarySearch(parent.Starts, slot+1)
+	path, row = parent.PathAt(parent.At[next-1])
+	if parent.Kind == schema.Map {
+		return path + "." + expr.Quote(string(parent.Children[0].AppendText(nil, int(slot)))), row
+	}
+	return path + "[" + strconv.Itoa(int(slot-parent.Starts[next-1])) + "]", row
+}

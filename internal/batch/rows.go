@@ -1,0 +1,72 @@
+package batch
+
+import "landfall/internal/schema"
+
+// Lookup returns the column that names lead to through structs, or nil.
+func (b *Batch) Lookup(names []string) *Column {
+	c := &b.Column
+	for _, name := range names {
+		if c == nil || c.Kind != schema.Struct {
+			return nil
+		}
+		c = c.Child(name)
+	}
+	return c
+}
+
+// FindRow returns the index of a row's value, and false for null. Only structs may lie above c.
+func (c *Column) FindRow(row int32) (int, bool) {
+	if c.parent == nil {
+		return int(row), true
+	}
+	slot, ok := c.parent.FindRow(row)
+	if !ok {
+		return 0, false
+	}
+	return c.Find(int32(slot))
+}
+
+// Append copies the given rows of from, which has the same schema.
+func (b *Batch) Append(from *Batch, rows []int32) {
+	b.appendSlots(&from.Column, rows, b.Slots)
+}
+
+// appendSlots copies the values that from has in slots, to the slots from first on.
+func (c *Column) appendSlots(from *Column, slots []int32, first int32) {
+	if len(from.At) == 0 {
+		return
+	}
+	var inner []int32
+	for n, slot := range slots {
+		i, ok := from.Find(slot)
+		if !ok {
+			continue
+		}
+		c.At = append(c.At, first+int32(n))
+		if !c.Kind.Nested() {
+			c.appendValue(from, i)
+			continue
+		}
+		if c.Kind != schema.Struct {
+			c.Starts = append(c.Starts, c.Slots+int32(len(inner)))
+		}
+		for s, end := from.SlotsAt(i); s < end; s++ {
+			inner = append(inner, s)
+		}
+	}
+	for i, child := range c.Children {
+		child.appendSlots(from.Children[i], inner, c.Slots)
+	}
+	c.Slots += int32(len(inner))
+}
+
+func (c *Column) appendValue(from *Column, i int) {
+	switch {
+	case len(from.Ints) > 0:
+		c.Ints = append(c.Ints, from.Ints[i])
+	case len(from.Floats) > 0:
+		c.Floats = append(c.Floats, from.Floats[i])
+	default:
+		c.AppendBytes(from.BytesAt(i))
+	}
+}
