@@ -1,0 +1,8 @@
+//go:build !linux
+
+package rig
+
+import "os/exec"
+
+// dieWithParent does nothing: only Linux can promise this.
+func dieWithParent(*exec.Cmd) {}

@@ -1,0 +1,59 @@
+"""Reads and writes Delta tables with Apache Spark."""
+
+import os
+import sys
+from functools import cache
+from typing import Any
+
+from pyspark.sql import SparkSession
+from serve import serve
+
+
+@cache
+def session() -> SparkSession:
+    os.environ["SPARK_LOCAL_IP"] = "127.0.0.1"
+    os.environ["PYSPARK_PYTHON"] = sys.executable
+    tools = sys.argv[1]
+    # Spark's jars go first: Delta's dependencies include older copies of some.
+    spark_jars = os.path.join(os.path.dirname(sys.modules["pyspark"].__file__ or ""), "jars")
+    settings: dict[str, Any] = {
+        "spark.master": "local[1]",
+        "spark.driver.extraClassPath": f"{spark_jars}/*:{tools}/delta-spark/*",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+        "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension",
+        "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
+        "spark.sql.ansi.doubleQuotedIdentifiers": "true",
+        "spark.sql.session.timeZone": "UTC",
+        "spark.ui.enabled": "false",
+        # The tables are tiny, so planning and compiling are all the cost.
+        "spark.sql.shuffle.partitions": "1",
+        "spark.databricks.delta.snapshotPartitions": "1",
+        "spark.sql.codegen.wholeStage": "false",
+    }
+    return SparkSession.builder.config(map=settings).getOrCreate()
+
+
+def delta_log() -> Any:
+    jvm: Any = session()._jvm
+    return jvm.org.apache.spark.sql.delta.DeltaLog
+
+
+def spark(location: str, sql: str) -> Any:
+    delta_log().clearCache()
+    session().read.format("delta").load(location).createOrReplaceTempView("t")
+    return session().sql(sql).toArrow().to_pylist()
+
+
+def execute(statements: list[str]) -> None:
+    delta_log().clearCache()
+    for statement in statements:
+        session().sql(statement).collect()
+
+
+def checkpoint(location: str) -> None:
+    delta_log().clearCache()
+    delta_log().forTable(session()._jsparkSession, location).checkpoint()
+
+
+if __name__ == "__main__":
+    serve(spark, execute, checkpoint)
