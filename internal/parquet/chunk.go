@@ -1,0 +1,135 @@
+package parquet
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+	"sync"
+	"unsafe"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+
+	"landfall/internal/batch"
+	"landfall/internal/schema"
+)
+
+// scratch is the memory that encoding one batch needs.
+type scratch struct {
+	levels levels
+	pages  []byte // finished pages, with their headers
+	ends   []int  // where each column's page ends in pages
+
+	body, encoded, compressed []byte
+	narrow, indexes           []int32
+	wide                      []int64
+	header                    bytes.Buffer
+	thrift                    *thrift.Encoder
+}
+
+var scratchPool = sync.Pool{New: func() any {
+	s := &scratch{}
+	s.thrift = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&s.header))
+	return s
+}}
+
+// chunk is one leaf column of one row group.
+type chunk struct {
+	leaf
+	pages     [][]byte
+	encodings []format.Encoding
+	codec     format.CompressionCodec
+	// codecChosen is set by the first page. Parquet allows one codec a chunk.
+	codecChosen bool
+
+	dictionary dictionary
+	bounds     bounds
+
+	entries, nulls, rawSize int64
+}
+
+func newChunk(t schema.Type) *chunk {
+	return &chunk{leaf: leafOf(t), encodings: []format.Encoding{format.RLE}}
+}
+
+// overhead returns the memory that c holds besides its pages' bytes.
+func (c *chunk) overhead() int64 {
+	return int64(unsafe.Sizeof(*c)) + int64(cap(c.pages))*int64(unsafe.Sizeof(c.pages)) + c.dictionary.size()
+}
+
+// addPage appends a data page to s.pages.
+func (c *chunk) addPage(s *scratch, column *batch.Column, l *levels) {
+	s.body = s.body[:0]
+	s.appendLevels(l.rep, l.maxRep)
+	s.appendLevels(l.def, l.maxDef)
+	values, encoding := c.encode(s, column)
+	s.body = append(s.body, values...)
+
+	nulls := int64(len(l.def) - len(column.At))
+	c.entries += int64(len(l.def))
+	c.nulls += nulls
+	if !slices.Contains(c.encodings, encoding) {
+		c.encodings = append(c.encodings, encoding)
+	}
+	if !c.codecChosen {
+		c.codec, c.codecChosen = s.chooseCodec(encoding), true
+	}
+	c.rawSize += s.appendPage(s.body, c.codec, format.PageHeader{
+		Type: format.DataPage,
+		DataPageHeader: thrift.New(format.DataPageHeader{
+			NumValues: int32(len(l.def)), Encoding: encoding,
+			DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
+			Statistics: format.Statistics{NullCount: nulls},
+		}),
+	})
+}
+
+func (s *scratch) appendLevels(levels []byte, highest byte) {
+	if highest == 0 {
+		return
+	}
+	s.encoded = must((&rle.Encoding{BitWidth: bits.Len8(highest)}).EncodeLevels(s.encoded, levels))
+	s.body = append(binary.LittleEndian.AppendUint32(s.body, uint32(len(s.encoded))), s.encoded...)
+}
+
+// chooseCodec leaves a column uncompressed if a fair sample of it barely shrinks.
+func (s *scratch) chooseCodec(encoding format.Encoding) format.CompressionCodec {
+	const smallestSample, largestSample = 1 << 10, 32 << 10
+	sample := s.body[:min(len(s.body), largestSample)]
+	if encoding == format.RLEDictionary || len(sample) < smallestSample {
+		return format.Snappy
+	}
+	if len(s.compress(sample)) > len(sample)*15/16 {
+		return format.Uncompressed
+	}
+	return format.Snappy
+}
+
+func (s *scratch) compress(body []byte) []byte {
+	s.compressed = s2.EncodeSnappy(resize(s.compressed, s2.MaxEncodedLen(len(body))), body)
+	return s.compressed
+}
+
+// appendPage appends a page to s.pages, and returns its size before compression.
+func (s *scratch) appendPage(body []byte, codec format.CompressionCodec, header format.PageHeader) int64 {
+	header.UncompressedPageSize = int32(len(body))
+	if codec == format.Snappy {
+		body = s.compress(body)
+	}
+	header.CompressedPageSize = int32(len(body))
+	s.header.Reset()
+	must(0, s.thrift.Encode(&header))
+	s.pages = append(append(s.pages, s.header.Bytes()...), body...)
+	return int64(s.header.Len()) + int64(header.UncompressedPageSize)
+}
+
+// must is for encoders, which write to memory and fail only when misused.
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}

@@ -1,0 +1,126 @@
+package parquet
+
+import (
+	"fmt"
+	"io"
+	"iter"
+
+	pq "github.com/parquet-go/parquet-go"
+
+	"landfall/internal/batch"
+	"landfall/internal/fault"
+	"landfall/internal/schema"
+)
+
+// Read yields a file's rows under s, each batch valid until the next. Columns are
+// found by their stored names, and those that the file lacks are null.
+func Read(r io.ReaderAt, size int64, s *schema.Schema) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		if err := read(r, size, s, yield); err != nil {
+			yield(nil, fmt.Errorf("read Parquet: %w", err))
+		}
+	}
+}
+
+func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, error) bool) error {
+	file, err := pq.OpenFile(r, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+	if err != nil {
+		return err
+	}
+	b := batch.New(s)
+	m := matcher{claimed: map[*batch.Column]bool{}}
+	defer m.close()
+	if err := m.matchFields(&b.Column, file.Root(), nil); err != nil {
+		return err
+	}
+	// A row's size is known only once read, so batches grow toward theirs from a few rows.
+	const batchBytes, mostRows = 1 << 20, 1 << 14
+	rows := int64(16)
+	for left := file.NumRows(); left > 0; {
+		n := min(rows, left)
+		left -= n
+		b.Truncate(0)
+		for range n {
+			b.AddRow()
+		}
+		var used int64
+		for _, leaf := range m.leaves {
+			if err := leaf.read(int32(n)); err != nil {
+				return fmt.Errorf("column %q: %w", leaf.column.Field.Name, err)
+			}
+			used += int64(len(leaf.column.Bytes) + 12*len(leaf.column.At))
+		}
+		if !yield(b, nil) {
+			return nil
+		}
+		rows = max(1, min(4*n, mostRows, n*batchBytes/(used+1)))
+	}
+	return nil
+}
+
+// matcher pairs the columns of a batch with those of a file.
+type matcher struct {
+	leaves  []*leafReader
+	claimed map[*batch.Column]bool
+}
+
+func (m *matcher) close() {
+	for _, leaf := range m.leaves {
+		leaf.close()
+	}
+}
+
+func (m *matcher) matchFields(c *batch.Column, stored *pq.Column, above []step) error {
+	byName := map[string]*pq.Column{}
+	for _, found := range stored.Columns() {
+		byName[found.Name()] = found
+	}
+	for _, child := range c.Children {
+		if found := byName[child.Field.StoredName()]; found != nil {
+			if err := m.match(child, found, above); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *matcher) match(c *batch.Column, stored *pq.Column, above []step) error {
+	steps := append(above[:len(above):len(above)], step{column: c, def: stored.MaxDefinitionLevel()})
+	mismatch := func() error {
+		return fault.Final("column %q is stored as %s, not as %s", c.Field.Name, stored.Type(), c.Field.Type)
+	}
+	switch {
+	case c.Kind.Nested() == stored.Leaf():
+		return mismatch()
+	case c.Kind == schema.Struct:
+		return m.matchFields(c, stored, steps)
+	case !c.Kind.Nested():
+		add := adder(c, stored.Type())
+		if add == nil {
+			return mismatch()
+		}
+		// Of the leaves under a nested column, the first one writes it.
+		steps = append([]step(nil), steps...)
+		for i := range steps {
+			steps[i].writes, m.claimed[steps[i].column] = !m.claimed[steps[i].column], true
+		}
+		m.leaves = append(m.leaves, &leafReader{column: c, steps: steps, add: add, pages: stored.Pages()})
+		return nil
+	}
+	if len(stored.Columns()) != 1 || !stored.Columns()[0].Repeated() {
+		return mismatch()
+	}
+	repeated := stored.Columns()[0]
+	steps[len(steps)-1].rep = repeated.MaxRepetitionLevel()
+	parts := repeated.Columns()
+	if c.Kind == schema.List && (len(parts) != 1 || repeated.Name() == "array") {
+		parts = []*pq.Column{repeated} // the older form of a list, with two levels
+	}
+	for i, part := range parts[:min(len(parts), len(c.Children))] {
+		if err := m.match(c.Children[i], part, steps); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+// Package parquet is Landfall's one Parquet writer and reader.
+//
+// The writer takes whole typed columns and uses parquet-go for encodings and
+// metadata. It lays out pages itself, so that many cores can fill one file and
+// each column's encoding and codec can be chosen from its data.
+package parquet
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"landfall/internal/batch"
+	"landfall/internal/schema"
+)
+
+// rowGroupSize is where a row group is closed, which bounds what a reader must hold.
+const rowGroupSize = 64 << 20
+
+// Writer builds one file in memory.
+type Writer struct {
+	schema *schema.Schema
+	omit   []string
+	size   atomic.Int64
+
+	mu     sync.Mutex
+	groups []*rowGroup
+	idle   []*rowGroup
+}
+
+// NewWriter returns a writer of the columns of s, less the top-level ones in omit.
+func NewWriter(s *schema.Schema, omit ...string) *Writer {
+	return &Writer{schema: s, omit: omit}
+}
+
+// Add encodes b as one page a column, and keeps no reference to it. Calls that run
+// at once fill separate row groups, so they share no dictionary and take no turns.
+func (w *Writer) Add(b *batch.Batch) {
+	if b.Rows() == 0 {
+		return
+	}
+	g := w.take()
+	before := g.size
+	g.add(b, w.omit)
+	w.size.Add(g.size - before)
+	if g.size < rowGroupSize {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.idle = append(w.idle, g)
+	}
+}
+
+// take prefers the row group used last, so that a trickle of rows makes only one.
+func (w *Writer) take() *rowGroup {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if last := len(w.idle) - 1; last >= 0 {
+		g := w.idle[last]
+		w.idle = w.idle[:last]
+		return g
+	}
+	g := &rowGroup{}
+	w.groups = append(w.groups, g)
+	return g
+}
+
+// Size returns the bytes of memory held.
+func (w *Writer) Size() int64 { return w.size.Load() }
+
+// Close frees the writer's memory. Files that it returned stay readable.
+func (w *Writer) Close() {
+	w.groups, w.idle = nil, nil
+	w.size.Store(0)
+}
+
+type rowGroup struct {
+	chunks []*chunk // one per leaf column, in the file's order
+	rows   int64
+	size   int64
+}
+
+func (g *rowGroup) add(b *batch.Batch, omit []string) {
+	s := scratchPool.Get().(*scratch)
+	defer scratchPool.Put(s)
+	s.pages, s.ends = s.pages[:0], s.ends[:0]
+	leaf := func(c *batch.Column, l *levels) {
+		if len(s.ends) == len(g.chunks) {
+			g.chunks = append(g.chunks, newChunk(c.Field.Type))
+		}
+		chunk := g.chunks[len(s.ends)]
+		g.size -= chunk.overhead()
+		chunk.addPage(s, c, l)
+		g.size += chunk.overhead()
+		s.ends = append(s.ends, len(s.pages))
+	}
+	rows := s.levels.rows(b.Rows())
+	for _, c := range b.Children {
+		if !slices.Contains(omit, c.Field.Name) {
+			rows.descend(c, leaf)
+		}
+	}
+
+	// One allocation of the exact size holds the pages of all columns.
+	pages, start := slices.Clone(s.pages), 0
+	for i, end := range s.ends {
+		g.chunks[i].pages = append(g.chunks[i].pages, pages[start:end])
+		start = end
+	}
+	g.rows += int64(b.Rows())
+	g.size += int64(cap(pages))
+}
