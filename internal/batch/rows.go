@@ -1,6 +1,10 @@
 package batch
 
-import "landfall/internal/schema"
+import (
+	"bytes"
+
+	"landfall/internal/schema"
+)
 
 // Lookup returns the column that names lead to through structs, or nil.
 func (b *Batch) Lookup(names []string) *Column {
@@ -24,6 +28,27 @@ func (c *Column) FindRow(row int32) (int, bool) {
 		return 0, false
 	}
 	return c.Find(int32(slot))
+}
+
+// FillBlanks gives a text column empty text in every slot of its parent where it is null.
+func (c *Column) FillBlanks() {
+	if len(c.At) == int(c.parent.Slots) {
+		return
+	}
+	// Earlier rows are full already, so only this row's values can be out of place.
+	full := len(c.At)
+	for full > 0 && c.At[full-1] != int32(full-1) {
+		full--
+	}
+	moved := map[int32][]byte{}
+	for i := full; i < len(c.At); i++ {
+		moved[c.At[i]] = bytes.Clone(c.BytesAt(i))
+	}
+	c.Truncate(full)
+	for slot := int32(full); slot < c.parent.Slots; slot++ {
+		c.At = append(c.At, slot)
+		c.AppendBytes(moved[slot])
+	}
 }
 
 // Append copies the given rows of from, which has the same schema.

@@ -12,6 +12,7 @@ const (
 	IncarnationColumn = "_kafka_incarnation"
 	HeadersColumn     = "_kafka_headers"
 	RescuedColumn     = "_rescued"
+	RowColumn         = "_kafka_row"
 )
 
 // OwnFields returns every column that Landfall adds, in their order.
@@ -25,6 +26,7 @@ func OwnFields() []Field {
 		own(TimestampColumn, Type{Kind: Timestamp}),
 		own(KeyColumn, Type{Kind: String}),
 		own(IncarnationColumn, Type{Kind: Int}),
+		own(RowColumn, Type{Kind: Int}),
 		own(HeadersColumn, ListOf(header)),
 		own(RescuedColumn, Type{Kind: String}),
 	}
@@ -75,4 +77,6 @@ func widens(later, earlier Type) bool {
 type Limits struct {
 	// NoEmptyPartition means that empty text cannot be told from null as a partition value.
 	NoEmptyPartition bool
+	// NoRewrite means that rows cannot change once written, so no column is widened.
+	NoRewrite bool
 }

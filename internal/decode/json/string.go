@@ -1,0 +1,137 @@
+package json
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"landfall/internal/decode/plan"
+)
+
+const (
+	ones  = 0x0101010101010101
+	highs = 0x8080808080808080
+)
+
+// plainEnd returns the index of the first quote, backslash, control character or byte
+// beyond ASCII from i on. It tests eight bytes at once.
+func plainEnd(data []byte, i int) int {
+	for ; i+8 <= len(data); i += 8 {
+		w := binary.LittleEndian.Uint64(data[i : i+8])
+		// Flipping bit 1 puts the quote just above the control characters. A borrow can
+		// mark a wrong byte only after a right one.
+		if marks := (((w ^ ones*2) - ones*('"'^2+1)) | ((w ^ ones*'\\') - ones) | w) & highs; marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
+		}
+	}
+	for i < len(data) && data[i] >= ' ' && data[i] < utf8.RuneSelf && data[i] != '"' && data[i] != '\\' {
+		i++
+	}
+	return i
+}
+
+// oddString reads a string value that opens at quote and is plain up to i.
+func (s *Scanner) oddString(quote, i int, n *plan.Node) int {
+	text, end, unicode := s.unescape(quote+1, i)
+	switch {
+	case end == failed:
+		return failed
+	case unicode:
+		n.Text(text)
+	default:
+		n.Raw(s.data[quote : end+1])
+	}
+	return end + 1
+}
+
+// unescape reads on from i in a string whose text begins at start. It returns the text,
+// where the closing quote is, and whether every escape was a Unicode character.
+func (s *Scanner) unescape(start, i int) (text []byte, end int, unicode bool) {
+	data, text, unicode := s.data, s.unescaped[:0], true
+	for ; i < len(data); i = plainEnd(data, i) {
+		switch c := data[i]; {
+		case c == '"':
+			if len(text) == 0 {
+				return data[start:i], i, unicode
+			}
+			s.unescaped = append(text, data[start:i]...)
+			return s.unescaped, i, unicode
+		case c == '\\':
+			r, size := readEscape(data[i:])
+			if size == 0 {
+				return nil, s.fail("not JSON: a wrong escape at byte %d", i), false
+			}
+			unicode = unicode && !utf16.IsSurrogate(r)
+			text = utf8.AppendRune(append(text, data[start:i]...), r)
+			i += size
+			start = i
+		case c < ' ':
+			return nil, s.fail("not JSON: the control character %q at byte %d is not escaped", c, i), false
+		default:
+			if i = s.skipNonASCII(i); i == failed {
+				return nil, failed, false
+			}
+		}
+	}
+	return nil, s.unexpected(i, "the end of a string"), false
+}
+
+// skipNonASCII passes characters beyond ASCII, and the spaces between words of them.
+func (s *Scanner) skipNonASCII(i int) int {
+	data := s.data
+	for i < len(data) {
+		switch c := data[i]; {
+		case c == ' ':
+			i++
+		case c < utf8.RuneSelf:
+			return i
+		case c >= 0xC2 && c < 0xE0 && i+1 < len(data) && data[i+1]&0xC0 == 0x80:
+			i += 2
+		default:
+			_, size := utf8.DecodeRune(data[i:])
+			if size == 1 {
+				return s.notUTF8(i)
+			}
+			i += size
+		}
+	}
+	return i
+}
+
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// readEscape returns the character that data starts with, and its size, or 0 if it is wrong.
+func readEscape(data []byte) (r rune, size int) {
+	if len(data) >= 2 && shortEscapes[data[1]] != 0 {
+		return rune(shortEscapes[data[1]]), 2
+	}
+	const unit = len(`\u0000`)
+	if r = readUnit(data); r < 0 {
+		return 0, 0
+	}
+	if utf16.IsSurrogate(r) {
+		if pair := utf16.DecodeRune(r, readUnit(data[unit:])); pair != utf8.RuneError {
+			return pair, 2 * unit
+		}
+	}
+	return r, unit
+}
+
+// readUnit reads \u and four hexadecimal digits, or returns -1.
+func readUnit(data []byte) (r rune) {
+	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
+		return -1
+	}
+	for _, c := range data[2:6] {
+		switch {
+		case c-'0' <= 9:
+			r = r<<4 | rune(c-'0')
+		case (c|0x20)-'a' < 6:
+			r = r<<4 | rune((c|0x20)-'a'+10)
+		default:
+			return -1
+		}
+	}
+	return r
+}

@@ -1,0 +1,98 @@
+package decode
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"unicode/utf8"
+
+	"landfall/internal/batch"
+	"landfall/internal/record"
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+// ownColumns fills the _kafka_ columns that a table has.
+type ownColumns struct {
+	topic []byte
+
+	topics, partitions, offsets, timestamps, keys, incarnations, headers *batch.Column
+}
+
+func ownColumn(b *batch.Batch, name string) *batch.Column {
+	if c := b.Child(name); c != nil && c.Field.Own {
+		return c
+	}
+	return nil
+}
+
+func newOwnColumns(b *batch.Batch, headers bool) ownColumns {
+	o := ownColumns{
+		topics:       ownColumn(b, schema.TopicColumn),
+		partitions:   ownColumn(b, schema.PartitionColumn),
+		offsets:      ownColumn(b, schema.OffsetColumn),
+		timestamps:   ownColumn(b, schema.TimestampColumn),
+		keys:         ownColumn(b, schema.KeyColumn),
+		incarnations: ownColumn(b, schema.IncarnationColumn),
+	}
+	if headers {
+		o.headers = ownColumn(b, schema.HeadersColumn)
+	}
+	return o
+}
+
+func (o *ownColumns) fill(at place, rescue *batch.Rescue) {
+	if o.topics != nil {
+		o.topics.AddBytes(o.topic)
+	}
+	if o.partitions != nil {
+		o.partitions.AddInt(int64(at.Partition.Index))
+	}
+	if o.offsets != nil {
+		o.offsets.AddInt(at.Offset)
+	}
+	if o.incarnations != nil {
+		o.incarnations.AddInt(int64(at.Incarnation))
+	}
+	if ms := at.Timestamp; o.timestamps != nil && ms != record.NoTimestamp {
+		// A producer that sends microseconds makes times that no engine can show.
+		if ms >= scalar.MinMicros/1000 && ms <= scalar.MaxMicros/1000 {
+			o.timestamps.AddInt(ms * 1000)
+		} else {
+			rescue.Add(schema.TimestampColumn, strconv.AppendInt(nil, ms, 10))
+		}
+	}
+	if o.keys != nil && at.Key != nil && !addTextOrBase64(o.keys, at.Key) {
+		rescue.Add(schema.KeyColumn, base64Note)
+	}
+	if o.headers != nil {
+		o.fillHeaders(at.Headers, rescue)
+	}
+}
+
+func (o *ownColumns) fillHeaders(headers []record.Header, rescue *batch.Rescue) {
+	o.headers.AddList()
+	header := o.headers.Children[0]
+	for i, h := range headers {
+		o.headers.AddElement()
+		header.AddStruct()
+		if !addTextOrBase64(header.Children[0], []byte(h.Key)) {
+			rescue.Add(fmt.Sprintf("%s[%d].key", schema.HeadersColumn, i), base64Note)
+		}
+		if h.Value != nil {
+			header.Children[1].AddBytes(h.Value)
+		}
+	}
+}
+
+var base64Note = []byte(`{"encoding":"base64"}`)
+
+// addTextOrBase64 reports whether v could be added as it is.
+func addTextOrBase64(c *batch.Column, v []byte) bool {
+	if utf8.Valid(v) {
+		c.AddBytes(v)
+		return true
+	}
+	c.AddBytes(base64.StdEncoding.AppendEncode(nil, v))
+	return false
+}

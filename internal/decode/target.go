@@ -1,0 +1,65 @@
+package decode
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"landfall/internal/batch"
+	"landfall/internal/decode/plan"
+	"landfall/internal/schema"
+)
+
+// target is a worker's batch and plans for one schema.
+type target struct {
+	rows    *batch.Batch
+	columns *plan.Node
+	own     ownColumns
+	rescued *batch.Column
+
+	required, blanks   []*batch.Column
+	awaitsPartitioning bool
+}
+
+func newTarget(d *Decoder, s *schema.Schema, row *plan.Row) *target {
+	t := &target{rows: batch.New(s), awaitsPartitioning: d.awaitsPartitioning(s)}
+	t.columns = row.Columns(t.rows, d.rules(s))
+	t.own, t.rescued = newOwnColumns(t.rows, d.config.Headers), ownColumn(t.rows, schema.RescuedColumn)
+	t.survey(&t.rows.Column, nil, d.config.BlankNulls)
+	return t
+}
+
+// survey finds the columns under c that need a look at the end of each row.
+func (t *target) survey(c *batch.Column, path []string, blanks bool) {
+	for _, child := range c.Children {
+		path, blanks := append(slices.Clip(path), child.Field.Name), blanks && !child.Field.Own
+		if blanks && child.Kind == schema.String && !t.rows.Schema.Partitions(path) {
+			t.blanks = append(t.blanks, child)
+		}
+		if child.Field.Required {
+			t.required = append(t.required, child)
+		}
+		t.survey(child, path, blanks)
+	}
+}
+
+// finish completes the newest row, or says why the table cannot hold it.
+func (t *target) finish(at place, rescue *batch.Rescue) error {
+	t.own.fill(at, rescue)
+	if json := rescue.JSON(); len(json) > 0 {
+		if t.rescued == nil {
+			return fmt.Errorf("%s fits no column, and the table has no %s column", slices.Min(slices.Collect(maps.Keys(rescue.Paths()))), schema.RescuedColumn)
+		}
+		t.rescued.AddBytes(json)
+	}
+	for _, c := range t.blanks {
+		c.FillBlanks()
+	}
+	for _, c := range t.required {
+		if slots := c.Parent().Slots; len(c.At) < int(slots) {
+			path, _ := c.PathAt(slots - 1)
+			return fmt.Errorf("%s needs a value of type %s: its column is NOT NULL", path, c.Field.Type)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,55 @@
+package schema
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// maxNameLength leaves room for a suffix within the 255 bytes that catalogs allow.
+const maxNameLength = 240
+
+// names holds the column names in use in one struct, in one case.
+type names map[string]bool
+
+func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+func namesOf(fields []Field) names {
+	taken := names{}
+	for _, f := range fields {
+		taken[fold(f.Name)] = true
+	}
+	return taken
+}
+
+// topNames returns the names in use among the columns of s, and those kept for Landfall.
+func (s *Schema) topNames() names {
+	taken := namesOf(append(OwnFields(), s.Fields...))
+	taken["_deleted"] = true // kept free for tables with a key
+	for _, p := range s.PartitionBy {
+		taken[fold(p.Name)] = true
+	}
+	return taken
+}
+
+// claim returns a free column name for a record's field: its own, wherever possible.
+func (taken names) claim(field string) string {
+	wanted := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\t' && r != '\n' {
+			return '_'
+		}
+		return r
+	}, field)
+	if len(wanted) > maxNameLength {
+		wanted = strings.ToValidUTF8(wanted[:maxNameLength], "")
+	}
+	if wanted == "" {
+		wanted = "_empty"
+	}
+	name := wanted
+	for n := 2; taken[fold(name)]; n++ {
+		name = wanted + "_" + strconv.Itoa(n)
+	}
+	taken[fold(name)] = true
+	return name
+}

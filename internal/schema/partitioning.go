@@ -1,0 +1,134 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"landfall/internal/expr"
+	"landfall/internal/fault"
+)
+
+// Specs returns the partitioning of s as partition_by would name it.
+func (s *Schema) Specs() []PartitionSpec {
+	var specs []PartitionSpec
+	for _, p := range s.PartitionBy {
+		spec, t := PartitionSpec{Transform: p.Transform}, s.Type()
+		for _, name := range p.Column {
+			f := t.Fields[t.Index(name)]
+			spec.Field, t = append(spec.Field, f.Source), f.Type
+		}
+		specs = append(specs, spec)
+	}
+	return specs
+}
+
+// PartitionedBy reports whether specs name the partitioning of s.
+func (s *Schema) PartitionedBy(specs []PartitionSpec) bool {
+	return slices.EqualFunc(s.PartitionBy, specs, func(p Partition, spec PartitionSpec) bool {
+		column, _, _ := s.find(spec.Field)
+		return p.Transform == spec.Transform && slices.Equal(p.Column, column)
+	})
+}
+
+// Partitioned returns s partitioned by specs, for a table's first rows. It comes before
+// [Schema.Evolve], because a partition's column must exist even if those rows give it no type.
+func (s *Schema) Partitioned(specs []PartitionSpec, rows *Sample) (*Schema, error) {
+	for _, spec := range specs {
+		if _, _, ok := s.find(spec.Field); ok {
+			continue
+		}
+		if err := rows.prepare(spec); err != nil {
+			return nil, err
+		}
+	}
+	evolved, _ := s.Evolve(rows, false)
+	next := &Schema{Fields: evolved.Fields}
+	taken := next.topNames()
+	for _, spec := range specs {
+		column, t, ok := next.find(spec.Field)
+		if err := checkPartition(spec, t, ok); err != nil {
+			return nil, err
+		}
+		p := Partition{Column: column, Transform: spec.Transform, Name: column[0]}
+		if slices.ContainsFunc(next.PartitionBy, func(q Partition) bool { return q.Transform == p.Transform && slices.Equal(q.Column, column) }) {
+			return nil, fault.Usage("partition_by names %s twice", spec)
+		}
+		if p.Derived() {
+			// Engines skip folders whose names start with _.
+			name := strings.TrimLeft(strings.Join(column, "_"), "_")
+			p.Name = taken.claim(strings.TrimSuffix(name+"_"+string(spec.Transform), "_"))
+		}
+		next.PartitionBy = append(next.PartitionBy, p)
+	}
+	return next, nil
+}
+
+// find returns the column names and type of a record's field. Failing that, it takes
+// the path for a column's, as Landfall's own and renamed ones are named.
+func (s *Schema) find(field expr.Path) (column expr.Path, t Type, ok bool) {
+	t = s.Type()
+	for _, name := range field {
+		i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Source == name })
+		if i < 0 {
+			i = t.Index(name)
+		}
+		if i < 0 || t.Kind != Struct {
+			return nil, Type{}, false
+		}
+		column, t = append(column, t.Fields[i].Name), t.Fields[i].Type
+	}
+	return column, t, true
+}
+
+// prepare makes the sample give a partition's field a type that suits it.
+func (s *Sample) prepare(spec PartitionSpec) error {
+	for _, name := range spec.Field {
+		if s.fields[name] == nil && len(s.names) > 0 {
+			return fault.WithHint(
+				fault.Usage("partition_by: the first records have no field %s, only %s", spec.Field, listNames(s.names)),
+				"Mend the name, or declare the field under columns if it is mostly absent.")
+		}
+		s.Object()
+		s = s.Field(name)
+		s.needed = true
+	}
+	switch {
+	case spec.Transform == Identity && s.first == 0:
+		s.fixed = Type{Kind: String}
+	case spec.Transform == Identity:
+	case s.first == 0, s.zonedTimes > 0:
+		s.fixed = Type{Kind: Timestamp}
+	case s.localTimes > 0:
+		s.fixed = Type{Kind: TimestampNTZ}
+	case s.dates > 0:
+		s.fixed = Type{Kind: Date}
+	}
+	return nil
+}
+
+func listNames(names []string) string {
+	const most = 20
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, expr.Quote(name))
+	}
+	if len(names) > most {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, ", ")
+}
+
+func checkPartition(spec PartitionSpec, t Type, found bool) error {
+	timed := t.Kind == Timestamp || t.Kind == TimestampNTZ || t.Kind == Date && spec.Transform == Day
+	switch {
+	case !found:
+		return fault.Usage("partition_by: no column holds %s", spec.Field)
+	case t.Kind.Nested() || t.Kind == Binary:
+		return fault.Usage("partition_by: %s is a %s; name a number, text, date or time", spec.Field, t.Kind)
+	case spec.Transform != Identity && !timed:
+		return fault.WithHint(
+			fault.Usage("partition_by: %s needs a time, and %s is a %s", spec, spec.Field, t),
+			"Times are RFC 3339 text. If the field holds a number, declare it under columns with type: timestamp and a unit.")
+	}
+	return nil
+}
