@@ -1,0 +1,103 @@
+//go:build unix
+
+// Bench times Landfall, a peer script and a fetch-only floor against one
+// Apache Kafka broker, checks what they wrote, and prints the ratios.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"landfall/integration/rig"
+)
+
+var (
+	chosen   = flag.String("workloads", "regular,irregular", "comma-separated, from: "+workloadNames())
+	records  = flag.Int("records", 1_000_000, "records in a workload; backlog has ten times as many")
+	runs     = flag.Int("runs", 5, "timed runs of each program")
+	prebuilt = flag.String("landfall", "", "time this `binary` instead of building one")
+	keep     = flag.String("dir", "", "keep the filled topics and pipeline files in this `folder`, for later runs")
+	serve    = flag.Bool("serve", false, "time nothing: fill the topics and keep the broker up, for profiling and for runs with the same -dir")
+)
+
+func main() {
+	log.SetFlags(0)
+	flag.Parse()
+	if err := run(); err != nil {
+		log.Fatal("bench: ", err)
+	}
+}
+
+func run() error {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	workloads, err := choose(strings.Split(*chosen, ","))
+	if err != nil {
+		return err
+	}
+	if *records < 1 || *runs < 1 {
+		return errors.New("-records and -runs must be positive")
+	}
+	scratch, err := os.MkdirTemp("", "landfall-bench-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(scratch)
+	dir := scratch
+	if *keep != "" {
+		if dir, err = filepath.Abs(*keep); err != nil {
+			return err
+		}
+	}
+
+	b, stopBroker, err := openBroker(dir)
+	if err != nil {
+		return err
+	}
+	defer stopBroker()
+	var jobs []job
+	for _, w := range workloads {
+		j, err := prepare(ctx, b, w, *records, dir)
+		if err != nil {
+			return fmt.Errorf("prepare %s: %w", w.name, err)
+		}
+		jobs = append(jobs, j)
+	}
+
+	if !*serve {
+		return compareAll(ctx, jobs, scratch)
+	}
+	for _, j := range jobs {
+		log.Printf("landfall load %s   # writes %s", j.pipeline, j.Output)
+	}
+	log.Printf("Kafka serves at %s until you interrupt.", b.Plain)
+	<-ctx.Done()
+	return nil
+}
+
+func compareAll(ctx context.Context, jobs []job, scratch string) error {
+	floor, err := rig.Build("./bench/floor", scratch)
+	landfall := *prebuilt
+	if err == nil && landfall == "" {
+		landfall, err = rig.Build("./cmd/landfall", scratch)
+	}
+	if err != nil {
+		return err
+	}
+	for _, j := range jobs {
+		costs, err := compare(ctx, j, j.programs(floor, landfall), *runs)
+		if err != nil {
+			return fmt.Errorf("%s: %w", j.name, err)
+		}
+		report(j, costs)
+	}
+	return nil
+}

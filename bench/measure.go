@@ -1,0 +1,138 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"landfall/integration/rig"
+)
+
+const mib = 1 << 20
+
+// A program does a job from start to finish in one process.
+type program struct {
+	name    string
+	writes  string // what it leaves in the job's output folder: "delta", "parquet" or nothing
+	command func() *exec.Cmd
+}
+
+// programs returns the floor first.
+func (j job) programs(floor, landfall string) []program {
+	programs := []program{
+		{"floor", "", func() *exec.Cmd { return rig.Command(floor, j.file) }},
+		{"landfall", "delta", func() *exec.Cmd { return rig.Command(landfall, "load", j.pipeline) }},
+	}
+	if j.alone {
+		return programs
+	}
+	return append(programs, program{"peer", "parquet", func() *exec.Cmd { return rig.Python("bench/peer.py", j.file) }})
+}
+
+// cost is what one run took: seconds of wall and CPU time, MiB of peak memory and output.
+type cost struct{ wall, cpu, peak, output float64 }
+
+// compare runs the programs in turn, so that a noisy moment hits them alike,
+// and returns each one's costs by name.
+func compare(ctx context.Context, j job, programs []program, runs int) (map[string][]cost, error) {
+	// The broker's JIT and the page cache must be as warm for the first run as for the last.
+	for range 2 {
+		if _, err := measure(programs[0], j.Output); err != nil {
+			return nil, err
+		}
+	}
+	costs := map[string][]cost{}
+	outputs := checker{job: j}
+	for run := range runs {
+		for _, p := range programs {
+			c, err := measure(p, j.Output)
+			if err == nil && p.writes != "" {
+				err = outputs.check(p.writes)
+			}
+			if err := errors.Join(err, ctx.Err()); err != nil {
+				return nil, fmt.Errorf("%s: %w", p.name, err)
+			}
+			log.Printf("%s %d/%d: %s took %.2f s", j.name, run+1, runs, p.name, c.wall)
+			costs[p.name] = append(costs[p.name], c)
+		}
+	}
+	return costs, os.RemoveAll(j.Output)
+}
+
+func measure(p program, output string) (cost, error) {
+	if err := errors.Join(os.RemoveAll(output), os.Mkdir(output, 0o700)); err != nil {
+		return cost{}, err
+	}
+	syscall.Sync() // so that no run pays for an earlier one's writes
+	cmd := p.command()
+	began := time.Now()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return cost{}, fmt.Errorf("%w\n%s", err, out)
+	}
+	wall, state := time.Since(began), cmd.ProcessState
+	peak := float64(state.SysUsage().(*syscall.Rusage).Maxrss)
+	if runtime.GOOS != "darwin" {
+		peak *= 1024
+	}
+	written, err := size(output)
+	return cost{wall.Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), peak / mib, written / mib}, err
+}
+
+func size(dir string) (bytes float64, err error) {
+	err = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			bytes += float64(info.Size())
+		}
+		return err
+	})
+	return bytes, err
+}
+
+// A checker holds each output of a job to the same rows as the first.
+type checker struct {
+	job   job
+	first map[string]string
+}
+
+func (c *checker) check(format string) error {
+	cmd := rig.Python("bench/digest.py", format, c.job.Output)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	var digest struct {
+		Rows, Positions int
+		Checksums       map[string]string
+	}
+	if err := errors.Join(err, json.Unmarshal(out, &digest)); err != nil {
+		return fmt.Errorf("read the output: %w", err)
+	}
+	if digest.Rows != c.job.Records || digest.Positions != c.job.Records {
+		return fmt.Errorf("%d records became %d rows with %d distinct positions", c.job.Records, digest.Rows, digest.Positions)
+	}
+	if c.first == nil {
+		c.first = digest.Checksums
+	}
+	var differing []string
+	for _, sums := range []map[string]string{c.first, digest.Checksums} {
+		for column := range sums {
+			if c.first[column] != digest.Checksums[column] && !slices.Contains(differing, column) {
+				differing = append(differing, column)
+			}
+		}
+	}
+	if differing != nil {
+		return fmt.Errorf("these columns differ from Landfall's first output: %q", differing)
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+"""The fastest way we know to do Landfall's job with other tools. Usage: peer.py JOB.json
+
+confluent-kafka fetches, and pyarrow parses and writes Snappy Parquet with Landfall's columns. It has an
+easier job than Landfall: it is told the schema and the number of records, and commits and syncs nothing.
+"""
+
+import gc
+import json
+import os
+import sys
+import threading
+import traceback
+from array import array
+from operator import itemgetter
+from queue import Queue
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json as pj
+import pyarrow.parquet as pq
+from confluent_kafka import Consumer, Message, TopicPartition
+
+TIME = pa.timestamp("us", "UTC")
+EVENT = pa.schema(
+    {
+        "event_id": pa.string(),
+        "order_id": pa.int64(),
+        "customer_id": pa.int64(),
+        "created_at": TIME,
+        "status": pa.string(),
+        "country": pa.string(),
+        "currency": pa.string(),
+        "total": pa.float64(),
+        "quantity": pa.int64(),
+        "gift": pa.bool_(),
+        "email": pa.string(),
+        "shipping": pa.struct({"method": pa.string(), "city": pa.string(), "postcode": pa.string()}),
+        "tags": pa.list_(pa.string()),
+        "note": pa.string(),
+    }
+)
+KAFKA = pa.schema(
+    {
+        "_kafka_topic": pa.string(),
+        "_kafka_partition": pa.int32(),
+        "_kafka_offset": pa.int64(),
+        "_kafka_timestamp": TIME,
+        "_kafka_key": pa.string(),
+        "_kafka_incarnation": pa.int32(),
+        "_rescued": pa.string(),
+    }
+)
+ROW = pa.unify_schemas([EVENT, KAFKA])
+# A dictionary on any other column costs time and saves nothing.
+FEW_VALUES = [
+    *("status", "country", "currency", "quantity", "shipping.method", "shipping.city", "tags.list.element"),
+    *("_kafka_topic", "_kafka_partition", "_kafka_incarnation"),
+]
+WRITERS = max(2, os.cpu_count() or 2)
+RECORDS_PER_CALL = 2000
+CALLS_PER_ROW_GROUP = 25
+
+Fetched = tuple[bytes, list[Any]]  # values end to end, and the columns of KAFKA
+
+
+def connect(job: dict[str, Any]) -> Consumer:
+    # Offset 0 by number: looking up the earliest would cost half a second.
+    partitions = [TopicPartition(topic, p, 0) for topic in job["Topics"] for p in range(job["Partitions"])]
+    config = {
+        "bootstrap.servers": job["Broker"],
+        "group.id": "unused",
+        "enable.auto.commit": False,
+        "enable.auto.offset.store": False,
+        "fetch.queue.backoff.ms": 5,
+        "fetch.wait.max.ms": 10,
+        "queued.min.messages": 1_000_000,
+        "queued.max.messages.kbytes": 32 << 10,
+        "max.partition.fetch.bytes": min(1 << 20, (64 << 20) // len(partitions)),
+    }
+    if job["CAFile"]:
+        config |= {
+            "security.protocol": "SASL_SSL",
+            "ssl.ca.location": job["CAFile"],
+            "sasl.mechanism": "PLAIN",
+            "sasl.username": job["Username"],
+            "sasl.password": job["Password"],
+        }
+    consumer = Consumer(config)
+    consumer.assign(partitions)
+    return consumer
+
+
+def numbers(kind: pa.DataType, values: Any) -> pa.Array:
+    packed = array("i" if kind.bit_width == 32 else "q", list(values))
+    return pa.Array.from_buffers(kind, len(packed), [None, pa.py_buffer(packed)])
+
+
+def unpack(messages: list[Any], topics: list[str]) -> Fetched:
+    n = len(messages)
+    one_topic = len(topics) == 1
+    values: Any = map(Message.value, messages)  # never null here
+    return b"".join(values), [
+        pa.repeat(topics[0], n) if one_topic else pa.array(list(map(Message.topic, messages)), pa.string()),
+        numbers(pa.int32(), map(Message.partition, messages)),
+        numbers(pa.int64(), map(Message.offset, messages)),
+        numbers(pa.timestamp("ms", "UTC"), map(itemgetter(1), map(Message.timestamp, messages))).cast(TIME),
+        pa.array(list(map(Message.key, messages)), pa.binary()).view(pa.string()),
+        pa.repeat(pa.scalar(0, pa.int32()), n),
+        pa.nulls(n, pa.string()),
+    ]
+
+
+def parse(fetched: Fetched) -> pa.Table:
+    values, kafka = fetched
+    events = pj.read_json(
+        pa.BufferReader(values),
+        read_options=pj.ReadOptions(use_threads=False, block_size=len(values) + 1),
+        parse_options=pj.ParseOptions(explicit_schema=EVENT, unexpected_field_behavior="ignore"),
+    )
+    return pa.Table.from_arrays(events.columns + kafka, schema=ROW)
+
+
+def write(path: str, queue: Queue[Fetched | None]) -> None:
+    with pq.ParquetWriter(
+        path, ROW, compression="snappy", use_dictionary=FEW_VALUES, write_batch_size=8192
+    ) as writer:
+        tables = []
+        for fetched in iter(queue.get, None):
+            tables.append(parse(fetched))
+            if len(tables) == CALLS_PER_ROW_GROUP:
+                writer.write_table(pa.concat_tables(tables))
+                tables.clear()
+        if tables:
+            writer.write_table(pa.concat_tables(tables))
+
+
+def load(job: dict[str, Any]) -> None:
+    consumer = connect(job)
+    queue: Queue[Fetched | None] = Queue(32)
+    paths = [f"{job['Output']}/{i}.parquet" for i in range(WRITERS)]
+    writers = [threading.Thread(target=write, args=(path, queue), daemon=True) for path in paths]
+    for writer in writers:
+        writer.start()
+    left = job["Records"]
+    while left:
+        messages = consumer.consume(min(left, RECORDS_PER_CALL))
+        left -= len(messages)
+        queue.put(unpack(messages, job["Topics"]))
+    for _ in writers:
+        queue.put(None)
+    for writer in writers:
+        writer.join()
+    os._exit(0)  # spares the consumer's shutdown
+
+
+def give_up(failure: threading.ExceptHookArgs) -> None:
+    """Ends the process when a writer fails, or the fetcher would wait for it for ever."""
+    traceback.print_exception(failure.exc_value)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    gc.disable()
+    threading.excepthook = give_up
+    with open(sys.argv[1]) as file:
+        load(json.load(file))

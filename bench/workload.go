@@ -1,0 +1,143 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"landfall/integration/rig"
+	"landfall/internal/sample"
+)
+
+type workload struct {
+	name       string
+	style      sample.Style
+	topics     int
+	partitions int32 // in each topic
+	scale      int   // times -records
+	secure     bool
+	alone      bool // Landfall has no rival: the question is its memory
+}
+
+var workloads = []workload{
+	{name: "regular", topics: 1, partitions: 6, scale: 1},
+	{name: "irregular", topics: 1, partitions: 6, scale: 1, style: sample.Irregular},
+	{name: "sasl-tls", topics: 1, partitions: 6, scale: 1, secure: true},
+	{name: "wide", topics: 50, partitions: 20, scale: 1},
+	{name: "backlog", topics: 1, partitions: 6, scale: 10, alone: true},
+}
+
+func workloadNames() string {
+	var names []string
+	for _, w := range workloads {
+		names = append(names, w.name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func choose(names []string) ([]workload, error) {
+	var chosen []workload
+	for _, name := range names {
+		i := slices.IndexFunc(workloads, func(w workload) bool { return w.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("no workload is called %q; there are %s", name, workloadNames())
+		}
+		chosen = append(chosen, workloads[i])
+	}
+	return chosen, nil
+}
+
+// A job is a workload that is ready to run. The floor and the peer read its
+// exported fields from a file, which spares them looking anything up.
+type job struct {
+	workload
+	pipeline, file string
+
+	Broker                     string
+	CAFile, Username, Password string // empty unless secure
+	Topics                     []string
+	Partitions                 int32
+	Records                    int
+	Output                     string
+}
+
+// prepare fills the workload's topics and writes the files that describe it.
+func prepare(ctx context.Context, b broker, w workload, records int, dir string) (job, error) {
+	base := filepath.Join(dir, w.name)
+	j := job{
+		workload: w, pipeline: base + ".yaml", file: base + ".json",
+		Broker: b.Plain, Partitions: w.partitions, Records: records * w.scale, Output: base + ".out",
+	}
+	for i := range w.topics {
+		j.Topics = append(j.Topics, fmt.Sprintf("%s-%d-%d", w.name, j.Records, i))
+	}
+	source := map[string]any{"topics": j.Topics}
+	if w.secure {
+		j.Broker, j.CAFile, j.Username, j.Password = b.Secure, b.CAFile, username, b.Password
+		source["tls"] = map[string]string{"ca_file": j.CAFile}
+		source["auth"] = map[string]string{"type": "plain", "username": j.Username, "password": j.Password}
+	}
+	source["brokers"] = j.Broker
+	pipeline := map[string]any{"source": source, "destination": map[string]string{"type": "delta", "location": j.Output}}
+	return j, errors.Join(writeJSON(j.pipeline, pipeline), writeJSON(j.file, j), j.fill(ctx, b.Plain))
+}
+
+// fill produces the job's records, unless an earlier run did.
+func (j job) fill(ctx context.Context, addr string) error {
+	client, err := kgo.NewClient(
+		kgo.SeedBrokers(addr),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.ProducerLinger(50*time.Millisecond),
+		kgo.MaxBufferedRecords(20_000),
+		kgo.MetadataMinAge(10*time.Millisecond),
+	)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	for _, topic := range j.Topics {
+		if err := rig.CreateTopic(admin, topic, j.Partitions); err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
+			return err
+		}
+	}
+
+	held, err := j.held(ctx, admin)
+	if err == nil && held == 0 {
+		log.Printf("Producing %d records for %s", j.Records, j.name)
+		if err = j.produce(ctx, client); err == nil {
+			held, err = j.held(ctx, admin)
+		}
+	}
+	if err == nil && held != j.Records {
+		return fmt.Errorf("the topics hold %d records, not %d: use an empty -dir", held, j.Records)
+	}
+	return err
+}
+
+func (j job) held(ctx context.Context, admin *kadm.Client) (records int, err error) {
+	ends, err := admin.ListEndOffsets(ctx, j.Topics...)
+	ends.Each(func(end kadm.ListedOffset) { records += int(end.Offset) })
+	return records, errors.Join(err, ends.Error())
+}
+
+func (j job) produce(ctx context.Context, client *kgo.Client) error {
+	orders := sample.Orders(1, j.style)
+	sent := kgo.AbortingFirstErrPromise(client)
+	for i := 0; i < j.Records && ctx.Err() == nil; i++ {
+		key, value := orders.Next()
+		client.Produce(ctx, &kgo.Record{Topic: j.Topics[i%len(j.Topics)], Key: key, Value: value}, sent.Promise())
+	}
+	return errors.Join(client.Flush(ctx), sent.Err())
+}
