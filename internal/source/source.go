@@ -7,15 +7,21 @@ package source
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"landfall/internal/ledger"
 	"landfall/internal/record"
 )
 
+// ErrNeverReached marks an outage that came before the first successful survey. A wrong
+// address is the likelier cause, so it is worth retrying only if the user asked for that.
+var ErrNeverReached = errors.New("the cluster was never reached")
+
 // Source is the partitions that a pipeline selects from one cluster.
 type Source interface {
-	// Survey looks at the selected partitions afresh.
+	// Survey looks at the selected partitions afresh. A named topic or partition that does
+	// not exist is a final error in the first survey, and is left out of later ones.
 	Survey(ctx context.Context) (Survey, error)
 	// Starts resolves the start setting for the partitions of s, leaving out those
 	// that it does not name. Explicit offsets come back as given, held or not.

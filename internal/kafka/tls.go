@@ -1,0 +1,170 @@
+package kafka
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/youmark/pkcs8"
+
+	"landfall/internal/fault"
+	"landfall/internal/option"
+)
+
+// TLS says whom to trust and, for mutual TLS, who we are. Host names are always verified.
+type TLS struct {
+	CAFile      option.Path   `yaml:"ca_file" doc:"A PEM file of the certificates to trust, in place of the system's." example:"ca.pem"`
+	CA          string        `yaml:"ca" doc:"The same, as PEM text."`
+	CertFile    option.Path   `yaml:"cert_file" doc:"A PEM file with the client's certificate, for mutual TLS." example:"client.pem"`
+	Cert        string        `yaml:"cert" doc:"The same, as PEM text."`
+	KeyFile     option.Path   `yaml:"key_file" doc:"A PEM file with the client's private key, unless the certificate's file holds it." example:"client.key"`
+	Key         option.Secret `yaml:"key" doc:"The same, as PEM text."`
+	KeyPassword option.Secret `yaml:"key_password" doc:"The password of an encrypted PKCS #8 key."`
+
+	off bool
+}
+
+// UnmarshalText reads the shorthands true and false.
+func (t *TLS) UnmarshalText(text []byte) error {
+	on, ok := parseBool(string(text))
+	if !ok {
+		return errors.New("tls is true, false, or settings such as {ca_file: ca.pem}")
+	}
+	*t = TLS{off: !on}
+	return nil
+}
+
+func parseBool(text string) (value, ok bool) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "1":
+		return true, true
+	case "false", "no", "off", "0":
+		return false, true
+	}
+	return false, false
+}
+
+// Validate refuses a value that is given both inline and as a file.
+func (t *TLS) Validate() error {
+	var errs []error
+	both := func(key string, text, file int) {
+		if text > 0 && file > 0 {
+			errs = append(errs, option.Invalid(key, "give %s or %[1]s_file, not both", key))
+		}
+	}
+	both("ca", len(t.CA), len(t.CAFile))
+	both("cert", len(t.Cert), len(t.CertFile))
+	both("key", len(t.Key), len(t.KeyFile))
+	return errors.Join(errs...)
+}
+
+// config returns nil where TLS is off.
+func (t *TLS) config() (*tls.Config, error) {
+	if t == nil || t.off {
+		return nil, nil
+	}
+	roots, err := trusted("tls.ca", t.CA, t.CAFile)
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+	if t.Cert == "" && t.CertFile == "" && t.Key == "" && t.KeyFile == "" {
+		return config, nil
+	}
+	identity, err := t.identity()
+	config.Certificates = []tls.Certificate{identity}
+	return config, err
+}
+
+func (t *TLS) identity() (tls.Certificate, error) {
+	cert, badCert := readPEM("tls.cert", t.Cert, t.CertFile)
+	key, badKey := readPEM("tls.key", string(t.Key), t.KeyFile)
+	if err := errors.Join(badCert, badKey); err != nil {
+		return tls.Certificate{}, err
+	}
+	if key == nil {
+		key = cert
+	}
+	key, err := decryptKey(key, t.KeyPassword)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	identity, err := tls.X509KeyPair(cert, key)
+	if err != nil {
+		return identity, fault.Usage("mutual TLS needs a certificate and its private key: %w", err)
+	}
+	return identity, nil
+}
+
+// trusted returns the certificates of a setting, or nil, which stands for the system's.
+func trusted(setting, text string, file option.Path) (*x509.CertPool, error) {
+	certs, err := readPEM(setting, text, file)
+	if certs == nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(certs) {
+		return nil, fault.Usage("%s holds no valid certificate", setting)
+	}
+	return pool, nil
+}
+
+var pemBlock = regexp.MustCompile(`(?s)(-----BEGIN [A-Z0-9 ]+-----)(.*?)(-----END [A-Z0-9 ]+-----)`)
+
+// readPEM returns the PEM blocks in text or file, or nil if neither is given. It restores
+// the line breaks that properties files, folded YAML and environment variables lose.
+func readPEM(setting, text string, file option.Path) ([]byte, error) {
+	if file != "" {
+		setting += "_file"
+		if strings.Contains(string(file), "-----") {
+			return nil, fault.Usage("%s takes a file's name, not PEM text", setting)
+		}
+		data, err := os.ReadFile(string(file))
+		if err != nil {
+			return nil, fault.Usage("%s: %w", setting, err)
+		}
+		text = string(data)
+	} else if text == "" {
+		return nil, nil
+	}
+	var blocks []byte
+	for _, block := range pemBlock.FindAllStringSubmatch(text, -1) {
+		if strings.Contains(block[2], "DEK-Info") {
+			return nil, fault.WithHint(fault.Usage("%s is encrypted in OpenSSL's old way", setting), "Convert it: openssl pkcs8 -topk8 -in OLD -out NEW")
+		}
+		body := strings.Fields(strings.ReplaceAll(block[2], `\n`, " "))
+		blocks = fmt.Appendf(blocks, "%s\n%s\n%s\n", block[1], strings.Join(body, "\n"), block[3])
+	}
+	if blocks == nil {
+		return nil, fault.Usage("%s is not PEM: it has no -----BEGIN and -----END lines", setting)
+	}
+	return blocks, nil
+}
+
+// decryptKey returns the encrypted key among blocks in the clear, or blocks if there is none.
+func decryptKey(blocks []byte, password option.Secret) ([]byte, error) {
+	for block, rest := pem.Decode(blocks); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "ENCRYPTED PRIVATE KEY" {
+			continue
+		}
+		if password == "" {
+			return nil, fault.Usage("the client's key is encrypted, and tls.key_password is not set")
+		}
+		key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, []byte(password))
+		if err != nil {
+			return nil, fault.Usage("decrypt the client's key: %w", err)
+		}
+		return keyPEM(key)
+	}
+	return blocks, nil
+}
+
+func keyPEM(key any) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	return []byte(toPEM("PRIVATE KEY", der)), err
+}

@@ -1,0 +1,142 @@
+package kafka
+
+import (
+	"bytes"
+	"errors"
+	"unsafe"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"landfall/internal/fault"
+	"landfall/internal/ledger"
+	"landfall/internal/option"
+	"landfall/internal/record"
+)
+
+// piece is whole batches of one partition, which lead from at to end.
+type piece struct {
+	partition record.Partition
+	at, end   ledger.Position
+	batches   []byte
+	aborted   aborted
+}
+
+func (p *piece) corrupt(cause error) error {
+	return fault.Final("the Kafka batch of %s at offset %d cannot be read: %w", p.partition, p.at.Offset, cause)
+}
+
+// unpacker turns deliveries into chunks.
+type unpacker struct {
+	codecs    kgo.Decompressor
+	limit     int // on one batch, decompressed
+	chunkSize int
+	checkCRC  bool
+
+	spare    []byte // where the next batch is decompressed to, if it fits
+	expected int    // the room that the next batch is likely to need
+}
+
+func newUnpacker(limit, chunkSize int, checkCRC bool) (*unpacker, error) {
+	u := &unpacker{limit: limit, chunkSize: max(chunkSize, minChunkBytes), checkCRC: checkCRC}
+	// Only a client makes a decompressor that has a limit. This one never connects.
+	client, err := kgo.NewClient(kgo.WithPools(u), kgo.MaxDecompressBatchBytes(limit))
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	u.codecs = client.OptValue(kgo.WithDecompressor).(kgo.Decompressor)
+	return u, nil
+}
+
+// GetDecompressBytes makes the unpacker a [kgo.PoolDecompressBytes].
+func (u *unpacker) GetDecompressBytes([]byte, kgo.CompressionCodecType) []byte { return u.spare }
+
+// PutDecompressBytes does nothing: the chunk owns the bytes.
+func (*unpacker) PutDecompressBytes([]byte) {}
+
+// next takes batches off d until a chunk is full.
+func (u *unpacker) next(d *delivery) (*chunk, error) {
+	const likelyRatio = 8 // keeps the chunks of a trickle small
+	c := newChunk(max(min(u.chunkSize, likelyRatio*d.bytes), min(u.expected, 4*chunkBytes)))
+	for len(d.pieces) > 0 {
+		p := &d.pieces[0]
+		for len(p.batches) > 0 {
+			if len(c.spans) > 0 && (c.free() < u.expected || c.outside > 0 || len(c.records)*recordBytes > u.chunkSize) {
+				return c, nil
+			}
+			b, _ := firstBatch(p.batches) // the fetcher has been over it
+			if err := u.add(c, p, b); errors.Is(err, kgo.ErrMaxDecompress) {
+				return nil, fault.WithHint(fault.Final("the Kafka batch of %s at offset %d is over %s once decompressed", p.partition, p.at.Offset, option.Size(u.limit)),
+					"Raise memory: the limit on one batch grows with it, up to 1 GiB.")
+			} else if err != nil {
+				return nil, p.corrupt(err)
+			}
+			p.batches, d.bytes, p.at = p.batches[len(b):], d.bytes-len(b), b.pass(p.at, p.end.Offset)
+			c.mark(p.partition, p.at)
+		}
+		c.mark(p.partition, p.end)
+		d.pieces = d.pieces[1:]
+	}
+	return c, nil
+}
+
+// add appends the records of b that p is to deliver.
+func (u *unpacker) add(c *chunk, p *piece, b batch) error {
+	if b.legacy() {
+		return u.addLegacy(c, p, b)
+	}
+	if u.checkCRC && !b.intact() {
+		return errors.New("its checksum is wrong")
+	}
+	count := int(b.int32(countAt))
+	if p.aborted.hides(b) || b.last() < p.at.Offset || b.int64(0) >= p.end.Offset || count == 0 && len(b) == recordsAt {
+		return nil
+	}
+	body, err := u.decompress(c, b)
+	switch {
+	case err != nil:
+		return err
+	case count < 0 || count > len(body):
+		return errMalformed
+	case count > u.limit/recordBytes:
+		return kgo.ErrMaxDecompress
+	}
+	return c.decode(b, body, p.at.Offset, p.end.Offset)
+}
+
+// decompress puts b's records in memory that c owns, so that the response can be let go.
+func (u *unpacker) decompress(c *chunk, b batch) (body []byte, err error) {
+	u.spare = c.arena[len(c.arena):]
+	if b.codec() == kgo.CodecNone {
+		body = append(u.spare, b[recordsAt:]...) //nolint:gocritic // fills the arena where it can
+	} else if body, err = u.codecs.Decompress(b[recordsAt:], b.codec()); err != nil {
+		return nil, err
+	}
+	if unsafe.SliceData(body) == unsafe.SliceData(u.spare) {
+		c.arena = c.arena[:len(c.arena)+len(body)]
+	} else {
+		c.outside += cap(body)
+	}
+	// Streaming codecs look for more after the last byte, and need room for that.
+	u.spare, u.expected = nil, len(body)+len(body)/32+2*bytes.MinRead
+	return body, nil
+}
+
+// addLegacy leaves the formats from before Kafka 0.11 to franz-go.
+func (u *unpacker) addLegacy(c *chunk, p *piece, b batch) error {
+	u.spare = nil
+	decoded, _ := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{Offset: p.at.Offset, DisableCRCValidation: !u.checkCRC},
+		&kmsg.FetchResponseTopicPartition{RecordBatches: bytes.Clone(b)}, u.codecs,
+		func(m kgo.FetchBatchMetrics) { c.outside += m.UncompressedBytes })
+	for _, r := range decoded.Records {
+		timestamp := int64(record.NoTimestamp)
+		if b[magicAt] > 0 {
+			timestamp = r.Timestamp.UnixMilli()
+		}
+		if r.Offset < p.end.Offset {
+			c.records = append(c.records, record.Record{Offset: r.Offset, Timestamp: timestamp, Key: r.Key, Value: r.Value})
+		}
+	}
+	return decoded.Err
+}
