@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"encoding/json"
+	"slices"
 
 	"landfall/internal/fault"
 	"landfall/internal/record"
@@ -42,6 +43,10 @@ func (l *Ledger) UnmarshalJSON(data []byte) error {
 	if s.Version != formatVersion {
 		return fault.WithHint(fault.Final("the ledger has format version %d, and this Landfall reads version %d", s.Version, formatVersion),
 			"Upgrade Landfall.")
+	}
+	// Read as it stands, either would send a run back to the start of its topics.
+	if s.Generation == "" || slices.ContainsFunc(s.Positions, func(p storedPosition) bool { return p.Offset < 0 }) {
+		return fault.Final("the ledger is damaged: it lacks a generation, or holds a negative offset")
 	}
 	*l = Ledger{s.ClusterID, s.Generation, Positions{}, s.Skipped, s.Covered}
 	for _, p := range s.Positions {

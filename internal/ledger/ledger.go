@@ -61,8 +61,8 @@ type Change struct {
 	NewGeneration, ClusterID string
 	// Forget drops all that the ledger held before To: its rows are gone.
 	Forget bool
-	// Skipped is added to the ledger.
-	Skipped []Range
+	// Skipped and Covered are added to the ledger's.
+	Skipped, Covered []Range
 	// Settings, if set, names the filter and format that From to To were read under.
 	Settings string
 }
@@ -85,7 +85,7 @@ func (l *Ledger) Apply(c Change) (*Ledger, error) {
 	}
 	maps.Copy(next.Positions, c.To)
 	next.Skipped = slices.Concat(next.Skipped, c.Skipped)
-	next.Covered = cover(next.Covered, c)
+	next.Covered = cover(slices.Concat(next.Covered, c.Covered), c)
 	return next, nil
 }
 
@@ -108,13 +108,12 @@ func (l *Ledger) admit(c Change) error {
 	return nil
 }
 
-// cover adds what c read to covered, extending a range where it can so that
+// cover adds what c read to covered, in place, extending a range where it can so that
 // the ledger grows with changes of settings and not with commits.
 func cover(covered []Range, c Change) []Range {
 	if c.Settings == "" {
 		return covered
 	}
-	covered = slices.Clone(covered)
 	last := map[record.Partition]int{}
 	for i, r := range covered {
 		last[r.Partition] = i
