@@ -1,0 +1,259 @@
+package desttest
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/google/uuid"
+
+	"landfall/internal/batch"
+	"landfall/internal/dest"
+	"landfall/internal/fault"
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/schema"
+)
+
+// Memory is a table in memory. Its zero value is a location with no table yet.
+type Memory struct {
+	mu    sync.Mutex
+	state state
+}
+
+// state is replaced by each commit, never changed.
+type state struct {
+	id        string
+	schema    *schema.Schema
+	rows      []*batch.Batch
+	pipelines map[string]pipeline
+	commits   []string
+}
+
+type pipeline struct {
+	ledger    *ledger.Ledger
+	totals    record.Counts
+	letters   []record.DeadLetter
+	disturbed string
+}
+
+// Drop removes the table, as an outsider might.
+func (m *Memory) Drop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = state{}
+}
+
+// Empty removes the table's rows but not its ledgers, as an outsider might.
+func (m *Memory) Empty() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.rows, m.state.pipelines = nil, maps.Clone(m.state.pipelines)
+	for name, p := range m.state.pipelines {
+		p.disturbed = "the table was emptied"
+		m.state.pipelines[name] = p
+	}
+}
+
+func (m *Memory) current() state {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state
+}
+
+// Open returns the table as one pipeline name sees it.
+func (m *Memory) Open(pipeline string) *Table { return &Table{memory: m, name: pipeline} }
+
+// Table is a handle on a [Memory]. It is a dest.Table and a dest.Reader.
+type Table struct {
+	// Cue, if set, runs before and after each call takes effect, and may block.
+	// An error from it fails the call at that point.
+	Cue func(ctx context.Context, call Call) error
+	// Buffers counts the buffers that have not been closed.
+	Buffers atomic.Int32
+
+	memory *Memory
+	name   string
+	busy   sync.Mutex
+}
+
+// Call is a moment at which a [Table] can fail.
+type Call struct {
+	Method string // Head, Stage or Commit
+	After  bool   // whether it has taken effect
+	Commit *dest.Commit
+}
+
+func (t *Table) call(ctx context.Context, call Call, effect func() error) error {
+	if !t.busy.TryLock() {
+		return fault.Final("%s was called while another call ran", call.Method)
+	}
+	defer t.busy.Unlock()
+	cue := t.Cue
+	if cue == nil {
+		cue = func(context.Context, Call) error { return nil }
+	}
+	if err := cue(ctx, call); err != nil {
+		return err
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := effect(); err != nil {
+		return err
+	}
+	call.After = true
+	return cue(ctx, call)
+}
+
+// Head implements dest.Table.
+func (t *Table) Head(ctx context.Context) (head dest.Head, err error) {
+	err = t.call(ctx, Call{Method: "Head"}, func() error {
+		head = t.memory.current().head(t.name)
+		return nil
+	})
+	return head, err
+}
+
+func (s state) head(name string) dest.Head {
+	own := s.pipelines[name]
+	head := dest.Head{TableID: s.id, Schema: s.schema, Ledger: own.ledger, Totals: own.totals, Disturbed: own.disturbed, Others: map[string]*ledger.Ledger{}}
+	for other, p := range s.pipelines {
+		if other != name {
+			head.Others[other] = p.ledger
+		}
+	}
+	for _, rows := range s.rows {
+		head.Size += rows.Size()
+	}
+	return head
+}
+
+// Commit implements dest.Table.
+func (t *Table) Commit(ctx context.Context, c dest.Commit) (head dest.Head, err error) {
+	err = t.call(ctx, Call{Method: "Commit", Commit: &c}, func() error {
+		t.memory.mu.Lock()
+		defer t.memory.mu.Unlock()
+		next, err := t.memory.state.apply(t.name, c)
+		if err == nil {
+			t.memory.state, head = next, next.head(t.name)
+		}
+		return err
+	})
+	return head, err
+}
+
+func (s state) apply(name string, c dest.Commit) (_ state, err error) {
+	// Look for the id first: if an earlier try landed, the ledger has moved, and that
+	// would pass for a conflict.
+	if slices.Contains(s.commits, c.ID) {
+		return s, nil
+	}
+	own := s.pipelines[name]
+	switch {
+	case !s.schema.Equal(c.Base):
+		return s, fmt.Errorf("%w: it has another schema", ledger.ErrConflict)
+	case c.Overwrite && len(s.head(name).Others) > 0:
+		return s, fault.Final("the table holds another pipeline's rows")
+	case own.disturbed != "" && c.Change.NewGeneration == "":
+		return s, fmt.Errorf("%w: %s", ledger.ErrConflict, own.disturbed)
+	}
+	if c.Overwrite {
+		s.rows, own = nil, pipeline{ledger: own.ledger}
+	}
+	if own.ledger, err = own.ledger.Apply(c.Change); err != nil {
+		return s, err
+	}
+	own.totals.Add(c.Counts)
+	own.disturbed = ""
+	s.rows = slices.Clone(s.rows)
+	for _, note := range c.Staged {
+		s.rows = append(s.rows, note.(staged).rows...)
+		own.letters = slices.Concat(own.letters, note.(staged).letters)
+	}
+	for i, rows := range s.rows {
+		if rows.Schema.Equal(c.Schema) {
+			continue
+		}
+		if s.rows[i], err = batch.Convert(rows, c.Schema); err != nil {
+			return s, err
+		}
+	}
+	if s.id == "" {
+		s.id = uuid.NewString()
+	}
+	pipelines := map[string]pipeline{}
+	maps.Copy(pipelines, s.pipelines)
+	pipelines[name] = own
+	s.schema, s.pipelines, s.commits = c.Schema, pipelines, append(slices.Clip(s.commits), c.ID)
+	return s, nil
+}
+
+// Rows implements dest.Reader.
+func (t *Table) Rows(context.Context) iter.Seq2[*batch.Batch, error] {
+	return each(t.memory.current().rows)
+}
+
+// DeadLetters implements dest.Reader.
+func (t *Table) DeadLetters(context.Context) iter.Seq2[record.DeadLetter, error] {
+	return each(t.memory.current().pipelines[t.name].letters)
+}
+
+func each[T any](items []T) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for _, item := range items {
+			if !yield(item, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Limits implements dest.Table.
+func (t *Table) Limits() schema.Limits { return schema.Limits{} }
+
+// Check implements dest.Table.
+func (t *Table) Check(context.Context) error { return nil }
+
+// Close implements dest.Table.
+func (t *Table) Close() error { return nil }
+
+// NewBuffer implements dest.Table.
+func (t *Table) NewBuffer() dest.Buffer {
+	t.Buffers.Add(1)
+	return &buffer{table: t}
+}
+
+type staged struct {
+	rows    []*batch.Batch
+	letters []record.DeadLetter
+}
+
+type buffer struct {
+	table *Table
+	size  atomic.Int64
+	mu    sync.Mutex
+	rows  []*batch.Batch
+}
+
+func (b *buffer) Add(rows *batch.Batch) error {
+	own := batch.New(rows.Schema)
+	own.Append(rows, rows.At)
+	b.size.Add(own.Size())
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.rows = append(b.rows, own)
+	return nil
+}
+
+func (b *buffer) Size() int64 { return b.size.Load() }
+
+func (b *buffer) Stage(ctx context.Context, _, _ *schema.Schema, letters []record.DeadLetter) (dest.Staged, error) {
+	return staged{b.rows, slices.Clone(letters)}, b.table.call(ctx, Call{Method: "Stage"}, func() error { return nil })
+}
+
+func (b *buffer) Close() { b.table.Buffers.Add(-1) }
