@@ -1,0 +1,170 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"landfall/internal/dest"
+	"landfall/internal/fault"
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+)
+
+// committer lands a session's flushes in order. While it serves, nothing else calls the table.
+type committer struct {
+	*pump
+	head dest.Head
+	// at is where the session's partitions stand in the ledger.
+	at     ledger.Positions
+	landed bool
+	// err is why the session can commit no more. Later flushes build on the one
+	// that failed, so they are dropped.
+	err error
+}
+
+func (c *committer) serve(ctx, late context.Context) {
+	for {
+		select {
+		case f, more := <-c.flushes:
+			if !more {
+				return
+			}
+			f.decoding.Wait()
+			if c.err == nil {
+				c.err = cmp.Or(f.err, c.judge(f))
+			}
+			if c.err == nil {
+				c.err = c.land(late, f)
+			}
+			f.buffer.Close()
+			f.letters = nil
+		case <-time.After(c.lookInterval()):
+			if c.err == nil && c.streaming {
+				c.err = c.watchTable(ctx)
+			}
+		}
+		if c.err != nil {
+			c.stop()
+		}
+	}
+}
+
+func (c *committer) land(ctx context.Context, f *flush) error {
+	commit := dest.Commit{
+		Change: ledger.Change{Generation: c.generation, From: f.from, To: f.to, Settings: c.Decode.Settings()},
+		Base:   c.head.Schema, Schema: c.decoder.Schema(), Counts: f.counts,
+	}
+	head, err := c.stageAndCommit(ctx, f, commit)
+	if err != nil {
+		if ctx.Err() != nil && !errors.Is(err, fault.ErrFinal) {
+			c.Log.Warn("stopping without an answer from the destination; the next run resumes from its ledger", "records", f.counts.Read)
+		}
+		return err
+	}
+	c.head, c.landed = head, true
+	maps.Copy(c.at, f.to)
+	c.decoder.SetTableSize(head.Size)
+	c.report(f)
+	if c.group != nil {
+		c.mirror(ctx, c.group.member, maps.Clone(c.at))
+	}
+	// A commit that had to be repeated may return a head that others have built on.
+	if !head.Schema.Equal(commit.Schema) {
+		return errNewSchema
+	}
+	return nil
+}
+
+var errNewSchema = fmt.Errorf("%w: it has another schema", ledger.ErrConflict)
+
+func (c *committer) stageAndCommit(ctx context.Context, f *flush, commit dest.Commit) (dest.Head, error) {
+	if f.counts.Rows > 0 || len(f.letters) > 0 {
+		staged, err := persist(ctx, c.run, func() (dest.Staged, error) {
+			return f.buffer.Stage(ctx, commit.Base, commit.Schema, f.letters)
+		})
+		if err != nil {
+			return dest.Head{}, err
+		}
+		commit.Staged = []dest.Staged{staged}
+	}
+	return c.commit(ctx, commit)
+}
+
+// watchTable finds what the next commit would, so that an idle stream also obeys a reset.
+// An outage is left for that commit to wait out.
+func (c *committer) watchTable(ctx context.Context) error {
+	head, err := c.Table.Head(ctx)
+	if errors.Is(err, fault.ErrFinal) {
+		return err
+	} else if err != nil {
+		return nil
+	}
+	if err := c.checkTable(head); err != nil {
+		return err
+	}
+	if !head.Schema.Equal(c.head.Schema) {
+		return errNewSchema
+	}
+	_, err = head.Ledger.Apply(ledger.Change{Generation: c.generation, From: c.at})
+	return err
+}
+
+// judge refuses a flush in which too much went wrong. It also puts the letters, which
+// workers add as they finish, in offset order.
+func (c *committer) judge(f *flush) error {
+	slices.SortFunc(f.letters, func(a, b record.DeadLetter) int {
+		return cmp.Or(a.Partition.Compare(b.Partition), cmp.Compare(a.Record.Offset, b.Record.Offset))
+	})
+	const (
+		enoughToTell = 100
+		keepThem     = "To keep such records as dead letters, set dead_letters.max, such as 100%."
+	)
+	n, limits := f.counts, c.Options
+	guessing := limits.DeadLetters.Max == "" && c.head.Totals.Rows == 0
+	switch {
+	case limits.DeadLetters.Max.passed(n.DeadLetters, n.Read):
+		return fault.WithHint(f.refusal("that is past dead_letters.max of "+string(limits.DeadLetters.Max)),
+			"Mend the cause, or raise dead_letters.max.")
+	case guessing && f.framed > 0 && 2*f.framed >= n.Read:
+		return fault.WithHint(f.refusal("they look framed for a schema registry, so the format is probably wrong"),
+			"Check format.value: such records are Avro, Protobuf or JSON Schema. %s", keepThem)
+	case guessing && n.Read >= enoughToTell && 2*n.DeadLetters > n.Read:
+		return fault.WithHint(f.refusal("the format is probably wrong"), "Check format.value. %s", keepThem)
+	case limits.Rescued.Max.passed(n.Rescued, n.Rows):
+		return fault.WithHint(fault.Final("%d of %d rows in a flush have rescued values, most at %q; that is past rescued.max of %s, so none was committed",
+			n.Rescued, n.Rows, f.mostRescued(), limits.Rescued.Max), "Mend the cause, or raise rescued.max.")
+	}
+	return nil
+}
+
+func (f *flush) refusal(why string) error {
+	first := f.letters[0]
+	return fault.Final("%d of %d records in a flush could not be loaded, and none was committed: %s\nthe first, at offset %d of %s: %s",
+		f.counts.DeadLetters, f.counts.Read, why, first.Record.Offset, first.Partition, first.Reason)
+}
+
+func (f *flush) mostRescued() (most string) {
+	for _, path := range slices.Sorted(maps.Keys(f.rescued)) {
+		if f.rescued[path] > f.rescued[most] {
+			most = path
+		}
+	}
+	return most
+}
+
+func (c *committer) report(f *flush) {
+	c.meter.update(func(p *Progress) { p.Committed.Add(f.counts) })
+	c.Log.Debug("committed", "records", f.counts.Read, "rows", f.counts.Rows, "partitions", len(f.to))
+	if len(f.letters) > 0 {
+		first := f.letters[0]
+		c.Log.Warn("kept records as dead letters", "count", len(f.letters), "partition", first.Partition, "offset", first.Record.Offset, "reason", first.Reason)
+	}
+	for _, path := range slices.Sorted(maps.Keys(f.rescued)) {
+		c.notice("rescued "+path, "kept values in _rescued that their column cannot hold", "path", path)
+	}
+}

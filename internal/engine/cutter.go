@@ -1,0 +1,190 @@
+package engine
+
+import (
+	"maps"
+	"time"
+
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/source"
+)
+
+const (
+	// chunkSize keeps a chunk's records and columns in a core's cache, and makes pages
+	// large enough to compress well.
+	chunkSize = 1 << 20
+	// sampleSize is the size of the chunks from which a table's first columns get their types.
+	sampleSize = 4 << 20
+	// recordOverhead is what a record weighs in a chunk beside its bytes: Landfall's own columns.
+	recordOverhead = 64
+	// maxGathered bounds the fetches that one chunk keeps from being released.
+	maxGathered = 256
+)
+
+// cutter cuts fetches into chunks for the workers and flushes for the committer.
+// Only the poller uses it.
+type cutter struct {
+	pump *pump
+	// at is where the partitions stand, after all that was taken.
+	at       ledger.Positions
+	open     *flush // nil until a position moves
+	sealed   *flush // the last one
+	chunk    *chunk
+	sampling bool
+	// The open flush's bounds.
+	interval time.Duration
+	size     int64
+}
+
+func newCutter(p *pump, from ledger.Positions) *cutter {
+	// After lost races, ever smaller first flushes come to fit between a rival's commits.
+	shrink := min(2*p.conflicts, 8)
+	return &cutter{
+		pump: p, at: maps.Clone(from), chunk: &chunk{}, sampling: !p.decoder.Schema().HasData(),
+		interval: p.Options.Flush.Interval >> shrink, size: int64(p.Options.Flush.Size) >> shrink,
+	}
+}
+
+func (c *cutter) target() int {
+	if c.sampling {
+		return sampleSize
+	}
+	return chunkSize
+}
+
+// take passes a fetch on. A chunk holds from half its target to one and a half times
+// that, so that large fetches leave no crumbs and small ones are gathered.
+func (c *cutter) take(fetch source.Fetch) {
+	l := &lease{release: fetch.Release}
+	l.holders.Add(1)
+	defer l.drop()
+	if len(fetch.Next) == 0 {
+		return
+	}
+	records, bytes := tally(fetch.Runs)
+	var offsets int64
+	for p, next := range fetch.Next {
+		offsets += next.Offset - c.at[p].Offset
+	}
+	left := bytes + records*recordOverhead
+	for _, run := range fetch.Runs {
+		run.Incarnation = c.at[run.Partition].Incarnation
+		left = c.takeRun(run, fetch.Next[run.Partition], l, left)
+	}
+	for p, next := range fetch.Next {
+		c.advance(p, next.Offset, next.Epoch)
+	}
+	if c.chunk.weight >= c.target()/2 || len(c.chunk.leases) >= maxGathered {
+		c.dispatch()
+	}
+	c.sealIfDue()
+	c.pump.meter.update(func(p *Progress) {
+		p.Done, p.Records, p.Bytes = p.Done+offsets, p.Records+int64(records), p.Bytes+int64(bytes)
+	})
+}
+
+func tally(runs []record.Run) (records, bytes int) {
+	for _, run := range runs {
+		records += len(run.Records)
+		for i := range run.Records {
+			bytes += run.Records[i].Size()
+		}
+	}
+	return records, bytes
+}
+
+// takeRun takes one run of a fetch that ends at next and has left to go, by weight.
+func (c *cutter) takeRun(run record.Run, next ledger.Position, l *lease, left int) int {
+	for rest := run.Records; len(rest) > 0; {
+		f, target := c.flush(), c.target()
+		n, full := 0, false
+		for ; n < len(rest) && !full; n++ {
+			size := rest[n].Size()
+			f.bytes += int64(size)
+			c.chunk.weight += size + recordOverhead
+			left -= size + recordOverhead
+			full = f.bytes >= c.size || c.chunk.weight >= target && left >= target/2
+		}
+		run.Records, rest = rest[:n], rest[n:]
+		c.chunk.add(run, l)
+
+		// Epochs only rise, so inside a fetch one is known where both its ends agree.
+		offset, epoch := run.Records[n-1].Offset+1, int32(ledger.NoEpoch)
+		if offset == next.Offset || c.at[run.Partition].Epoch == next.Epoch {
+			epoch = next.Epoch
+		}
+		c.advance(run.Partition, offset, epoch)
+		if full {
+			c.dispatch()
+			c.sealIfDue()
+		}
+	}
+	return left
+}
+
+// flush returns the open flush, and opens one if need be.
+func (c *cutter) flush() *flush {
+	if c.open == nil {
+		c.open = &flush{
+			buffer: c.pump.Table.NewBuffer(), due: time.Now().Add(c.interval),
+			from: ledger.Positions{}, to: ledger.Positions{}, rescued: map[string]int{},
+		}
+	}
+	return c.open
+}
+
+func (c *cutter) advance(p record.Partition, offset int64, epoch int32) {
+	at := c.at[p]
+	if offset <= at.Offset {
+		return
+	}
+	f := c.flush()
+	if _, moved := f.from[p]; !moved {
+		f.from[p] = at
+	}
+	at.Offset, at.Epoch = offset, epoch
+	c.at[p], f.to[p] = at, at
+}
+
+func (c *cutter) dispatch() {
+	if len(c.chunk.runs) == 0 {
+		return
+	}
+	c.chunk.flush = c.open
+	c.open.decoding.Add(1)
+	c.pump.chunks <- c.chunk
+	c.chunk = &chunk{}
+	// The first values decide the columns' types, so they are decoded in order.
+	if c.sampling {
+		c.open.decoding.Wait()
+		c.sampling = !c.pump.decoder.Schema().HasData()
+	}
+}
+
+func (c *cutter) sealIfDue() bool {
+	f := c.open
+	due := f != nil && (f.bytes >= c.size || !time.Now().Before(f.due) || f.memory() >= c.pump.Options.flushMemory())
+	if due {
+		c.seal()
+	}
+	return due
+}
+
+// seal hands the open flush to the committer, once that has finished with the one before.
+func (c *cutter) seal() {
+	if c.open == nil {
+		return
+	}
+	c.dispatch()
+	c.pump.flushes <- c.open
+	c.open, c.sealed = nil, c.open
+	c.interval, c.size = c.pump.Options.Flush.Interval, int64(c.pump.Options.Flush.Size)
+}
+
+// drain seals the open flush, and waits until workers have released every fetch.
+func (c *cutter) drain() {
+	c.seal()
+	if c.sealed != nil {
+		c.sealed.decoding.Wait()
+	}
+}

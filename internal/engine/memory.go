@@ -1,0 +1,29 @@
+package engine
+
+import (
+	"runtime"
+
+	"landfall/internal/option"
+)
+
+// The memory setting is split into fixed shares, so that no stage waits on another for
+// room: a quarter for fetches, a fifth for each of the two flushes in hand, and an
+// eighth for the workers. The rest is the garbage collector's headroom.
+const (
+	minMemory    option.Size = 64 << 20
+	workerMemory             = 4 << 20 // a chunk as columns, and its pages while they are encoded
+	maxWorkers               = 8
+	programSize              = 8 << 20 // resident code, which the Go runtime does not count
+)
+
+func (o Options) fetchMemory() int64 { return int64(o.Memory) / 4 }
+
+func (o Options) flushMemory() int64 { return int64(o.Memory) / 5 }
+
+func (o Options) workers() int {
+	return min(runtime.GOMAXPROCS(0), maxWorkers, int(o.Memory/8/workerMemory))
+}
+
+// GoMemoryLimit is the pipeline's part of what the process should pass to
+// debug.SetMemoryLimit. Without that limit, garbage takes it past the memory setting.
+func (o Options) GoMemoryLimit() int64 { return int64(o.Memory) - programSize }

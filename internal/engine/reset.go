@@ -1,0 +1,218 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"landfall/internal/dest"
+	"landfall/internal/fault"
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/source"
+)
+
+// Reset is a planned move of a ledger into a new generation.
+type Reset struct {
+	Moves []Move `json:"moves"`
+	// OldClusterID is empty if the pipeline has no ledger yet.
+	OldClusterID string `json:"old_cluster_id"`
+	ClusterID    string `json:"cluster_id"`
+
+	head dest.Head
+	run  *run
+}
+
+// Move is what a reset does to one partition.
+type Move struct {
+	record.Partition
+	From *ledger.Position `json:"from"` // nil if the ledger lacks the partition
+	To   ledger.Position  `json:"to"`
+	// Skipped counts offsets passed over unread, and Again those that will be read twice.
+	Skipped int64 `json:"skipped"`
+	Again   int64 `json:"read_again"`
+	// NewLog means that the topic or cluster is another, so From says nothing about To.
+	NewLog bool `json:"new_log"`
+}
+
+// PlanReset plans moving the partitions that the source's start setting names to the
+// offsets that it gives. It writes nothing.
+func PlanReset(ctx context.Context, c Config) (*Reset, error) {
+	r := newRun(c, false)
+	head, err := r.head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if head.Schema == nil {
+		return nil, fault.WithHint(fault.Final("there is no table, so there is no ledger to reset"), "Set source.start to choose where the first run begins.")
+	}
+	survey, err := c.Source.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	targets, err := c.Source.Starts(ctx, survey)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range sorted(survey.Partitions) {
+		_, held := positionsOf(head.Ledger)[p]
+		if target, named := targets[p]; named {
+			if err := checkHeld(p, target, survey.Partitions[p]); err != nil {
+				return nil, fault.Usage("position: %w", err)
+			}
+		} else if held && differ(head.Ledger.ClusterID, survey.ClusterID) {
+			return nil, fault.Usage("position leaves out %s, whose offset means nothing on this other cluster: name every partition", p)
+		}
+	}
+	plan := planMoves(head, survey, targets)
+	plan.run = r
+	return plan, nil
+}
+
+// Apply commits the reset, unless one of its partitions has moved since it was planned.
+func (p *Reset) Apply(ctx context.Context) error {
+	_, err := p.run.moveLedger(ctx, p.head, p.change("reset"))
+	if errors.Is(err, ledger.ErrConflict) {
+		return fault.WithHint(fault.Final("nothing was reset: %w", err), "Stop the pipeline's workers, then reset again.")
+	}
+	return err
+}
+
+func planMoves(head dest.Head, survey source.Survey, targets source.Offsets) *Reset {
+	plan := &Reset{ClusterID: survey.ClusterID, head: head}
+	if head.Ledger != nil {
+		plan.OldClusterID = head.Ledger.ClusterID
+	}
+	for _, p := range sorted(targets) {
+		span := survey.Partitions[p]
+		m := Move{Partition: p, To: ledger.Position{TopicID: span.TopicID, Offset: targets[p], Epoch: ledger.NoEpoch}}
+		if from, held := positionsOf(head.Ledger)[p]; held {
+			m.From, m.To.Incarnation = &from, from.Incarnation
+			m.NewLog = differ(from.TopicID, span.TopicID) || differ(plan.OldClusterID, plan.ClusterID)
+			switch {
+			case m.NewLog:
+				m.To.Incarnation++
+				m.Skipped = max(0, m.To.Offset-span.Earliest)
+			case m.To.Offset < from.Offset:
+				m.To.Incarnation++
+				m.Again = max(0, min(from.Offset, span.End)-m.To.Offset)
+			default:
+				m.Skipped = m.To.Offset - from.Offset
+			}
+		}
+		if m.From == nil || m.To.Incarnation > m.From.Incarnation {
+			m.To.Incarnation = max(m.To.Incarnation, unusedIncarnation(head, p))
+		}
+		plan.Moves = append(plan.Moves, m)
+	}
+	return plan
+}
+
+// unusedIncarnation keeps a partition's rows apart from those that other pipelines loaded from it.
+func unusedIncarnation(head dest.Head, p record.Partition) (unused int32) {
+	for _, other := range head.Others {
+		if at, held := other.Positions[p]; held {
+			unused = max(unused, at.Incarnation+1)
+		}
+	}
+	return unused
+}
+
+// nextGeneration returns a change that fences every worker of l, which may be nil.
+func nextGeneration(l *ledger.Ledger, clusterID string) ledger.Change {
+	c := ledger.Change{NewGeneration: uuid.NewString(), ClusterID: clusterID, From: ledger.Positions{}, To: ledger.Positions{}}
+	if l != nil {
+		c.Generation = l.Generation
+	}
+	return c
+}
+
+func (p *Reset) change(note string) ledger.Change {
+	c := nextGeneration(p.head.Ledger, p.ClusterID)
+	for _, m := range p.Moves {
+		c.To[m.Partition] = m.To
+		if m.From != nil {
+			c.From[m.Partition] = *m.From
+		}
+		if m.Skipped > 0 {
+			c.Skipped = append(c.Skipped, ledger.Range{Partition: m.Partition, Incarnation: m.To.Incarnation, From: m.To.Offset - m.Skipped, To: m.To.Offset, Note: note})
+		}
+	}
+	return c
+}
+
+// String returns the plan, a line for each partition.
+func (p *Reset) String() string {
+	var b strings.Builder
+	if differ(p.OldClusterID, p.ClusterID) {
+		fmt.Fprintf(&b, "cluster id: %s -> %s\n", p.OldClusterID, p.ClusterID)
+	}
+	for _, m := range p.Moves {
+		fmt.Fprintln(&b, m)
+	}
+	b.WriteString("No row is removed. Running workers of this pipeline stop.\n")
+	return b.String()
+}
+
+func (m Move) String() string {
+	if m.From == nil {
+		return fmt.Sprintf("%s: starts at %d, as incarnation %d", m.Partition, m.To.Offset, m.To.Incarnation)
+	}
+	text := fmt.Sprintf("%s: %d -> %d", m.Partition, m.From.Offset, m.To.Offset)
+	if m.NewLog {
+		text += " of a new topic"
+	}
+	if m.To.Incarnation != m.From.Incarnation {
+		text += fmt.Sprintf(", as incarnation %d", m.To.Incarnation)
+	}
+	if m.Skipped > 0 {
+		text += fmt.Sprintf("; %s will be skipped", offsetRange(m.To.Offset-m.Skipped, m.To.Offset))
+	}
+	if m.Again > 0 {
+		text += fmt.Sprintf("; %s will be read again, beside the rows already loaded", offsetRange(m.To.Offset, m.To.Offset+m.Again))
+	}
+	return text
+}
+
+// offsetRange names the offsets from from up to, but not including, to.
+func offsetRange(from, to int64) string {
+	if to-from == 1 {
+		return fmt.Sprintf("offset %d", from)
+	}
+	return fmt.Sprintf("offsets %d-%d", from, to-1)
+}
+
+// differ reports whether two ids are known to differ. Some brokers give none.
+func differ(a, b string) bool { return a != "" && b != "" && a != b }
+
+func checkHeld(p record.Partition, offset int64, span source.Span) error {
+	switch {
+	case offset < span.Earliest:
+		return fmt.Errorf("%s no longer holds %s; its earliest is %d", p, offsetRange(offset, span.Earliest), span.Earliest)
+	case offset > span.End:
+		return fmt.Errorf("offset %d is past the end of %s, which is %d", offset, p, span.End)
+	}
+	return nil
+}
+
+func (r *run) resetCommand(position string) string {
+	return fmt.Sprintf("landfall reset %s --position %s", r.Args, position)
+}
+
+// positionJSON writes offsets as --position takes them, quoted for a shell. Kafka
+// allows no quote in a topic's name.
+func positionJSON(offsets source.Offsets) string {
+	topics := map[string]map[int32]int64{}
+	for p, offset := range offsets {
+		if topics[p.Topic] == nil {
+			topics[p.Topic] = map[int32]int64{}
+		}
+		topics[p.Topic][p.Index] = offset
+	}
+	text, _ := json.Marshal(topics) // maps of numbers always encode
+	return "'" + string(text) + "'"
+}
