@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"landfall/internal/config"
+	"landfall/internal/demo"
+	"landfall/internal/fault"
+	"landfall/internal/ops"
+)
+
+func (a *app) demo() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Load sample orders from an embedded broker into a local Delta table",
+		Args:  cobra.NoArgs,
+	}
+	orders := cmd.Flags().Int("records", 300_000, "produce `N` orders")
+	to := cmd.Flags().String("to", "", "make the table in `FOLDER`, which must be new or empty (default: a new temporary folder)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *orders < 1 || *orders > demo.MaxOrders {
+			return fault.Usage("--records must be from 1 to %d", demo.MaxOrders)
+		}
+		folder, err := demoFolder(*to)
+		if err != nil {
+			return err
+		}
+		return a.runDemo(cmd.Context(), *orders, folder)
+	}
+	return cmd
+}
+
+// demoFolder returns a folder that holds nothing of the user's.
+func demoFolder(folder string) (string, error) {
+	if folder == "" {
+		return os.MkdirTemp("", "landfall-demo-")
+	}
+	entries, err := os.ReadDir(folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", fault.Usage("--to: %w", err)
+	}
+	if len(entries) > 0 {
+		return "", fault.WithHint(fault.Usage("%s is not empty", folder), "Name a new folder, or leave out --to.")
+	}
+	return folder, nil
+}
+
+func (a *app) runDemo(ctx context.Context, orders int, folder string) error {
+	if !a.json {
+		a.say("Producing %s to a Kafka broker inside this process.", count(orders, "sample order"))
+		_ = a.out.Flush() // Main reports the error
+	}
+	broker, err := demo.Start(ctx, orders)
+	if err != nil {
+		return err
+	}
+	defer broker.Close()
+	p, err := config.Load(a.catalog, config.Request{Needs: config.NeedAll, Overrides: []config.Override{
+		{Flag: "-b", Path: "source.brokers", Value: broker.Address()},
+		{Flag: "-t", Path: "source.topics", Value: demo.Topic},
+		{Flag: "--to", Path: "destination.location", Value: folder},
+	}})
+	if err != nil {
+		return err
+	}
+	result, err := a.runLoad(ctx, p)
+	if a.printResult(p, result, err); err != nil || a.json {
+		return err
+	}
+
+	rows := &rowPrinter{app: a, left: 5, names: demo.Columns}
+	s, err := ops.Rows(ctx, p, rows.add)
+	if err != nil {
+		return err
+	}
+	a.say("")
+	rows.finish(s)
+	a.say("")
+	a.say("That is a Delta table of %s. Read it with Landfall or any Delta reader:", count(len(s.Fields), "column"))
+	a.say("  landfall show --to %s", config.Quote(folder))
+	a.say(`  DuckDB: select * from delta_scan('%s')`, strings.ReplaceAll(folder, "'", "''"))
+	return nil
+}

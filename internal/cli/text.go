@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"golang.org/x/term"
+)
+
+// steers reports whether a terminal would act on r instead of showing it.
+func steers(r rune) bool {
+	return unicode.IsControl(r) || r > 0x600 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+}
+
+// printable returns text on one line, with escapes for what a terminal would not show.
+func printable(text string) string {
+	var b strings.Builder
+	for text != "" {
+		r, size := utf8.DecodeRuneInString(text)
+		if steers(r) || r == utf8.RuneError && size == 1 {
+			b.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
+		} else {
+			b.WriteString(text[:size])
+		}
+		text = text[size:]
+	}
+	return b.String()
+}
+
+// indented is printable for a message of several lines. Later lines are indented, so
+// that none can pass for a message of its own.
+func indented(text, indent string) string {
+	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
+	for i, line := range lines {
+		lines[i] = printable(strings.TrimLeft(line, "\t"))
+	}
+	return strings.Join(lines, "\n"+indent)
+}
+
+// say prints a line of the result.
+func (a *app) say(format string, args ...any) {
+	fmt.Fprintln(a.out, printable(fmt.Sprintf(format, args...)))
+}
+
+// printJSON prints v as one line, and reports whether more can be written.
+func (a *app) printJSON(v any) bool {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(v); err != nil {
+		panic(err) // v is one of our own types
+	}
+	return a.printJSONLine(bytes.TrimSpace(line.Bytes()))
+}
+
+// printJSONLine escapes the controls that JSON allows as they are. They occur only in
+// strings, where an escape means the same.
+func (a *app) printJSONLine(line []byte) bool {
+	for {
+		i := bytes.IndexFunc(line, steers)
+		if i < 0 {
+			break
+		}
+		r, size := utf8.DecodeRune(line[i:])
+		fmt.Fprintf(a.out, `%s\u%04x`, line[:i], r)
+		line = line[i+size:]
+	}
+	_, _ = a.out.Write(line)
+	return a.out.WriteByte('\n') == nil
+}
+
+// count writes 1 row or 1,200 rows.
+func count[N int | int64](n N, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + thing
+}
+
+// widthOf returns the columns of a terminal, or 0 if f is not one.
+func widthOf(f *os.File) int {
+	width, _, _ := term.GetSize(int(f.Fd()))
+	return max(width, 0)
+}

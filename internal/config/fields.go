@@ -1,0 +1,59 @@
+package config
+
+import (
+	"reflect"
+	"strings"
+)
+
+// field is one setting of an options struct.
+type field struct {
+	key   string
+	tag   reflect.StructTag
+	value reflect.Value
+}
+
+func (f field) required() bool { return f.tag.Get("required") == "true" }
+
+func (f field) enum() []string {
+	if values := f.tag.Get("enum"); values != "" {
+		return strings.Split(values, ",")
+	}
+	return nil
+}
+
+// fieldsOf returns the settings of a struct, and the structs that hold them: those
+// inlined in it, then itself. An inlined interface holds a pointer to a struct, or nil.
+func fieldsOf(v reflect.Value) (fields []field, holders []reflect.Value) {
+	for i := range v.NumField() {
+		tag, value := v.Type().Field(i).Tag, v.Field(i)
+		key, flags, _ := strings.Cut(tag.Get("yaml"), ",")
+		switch {
+		case flags == "inline":
+			if value.Kind() == reflect.Interface {
+				value = reflect.Indirect(value.Elem())
+			}
+			if value.IsValid() {
+				inner, innerHolders := fieldsOf(value)
+				fields, holders = append(fields, inner...), append(holders, innerHolders...)
+			}
+		case key != "" && key != "-":
+			fields = append(fields, field{key, tag, value})
+		}
+	}
+	return fields, append(holders, v)
+}
+
+func keysOf(fields []field) []string {
+	keys := make([]string, len(fields))
+	for i, f := range fields {
+		keys[i] = f.key
+	}
+	return keys
+}
+
+func join(path, key string) string {
+	if path == "" {
+		return key
+	}
+	return path + "." + key
+}

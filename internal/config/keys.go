@@ -1,0 +1,78 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"landfall/internal/fault"
+	"landfall/internal/option"
+)
+
+// Settings that are planned but not built. They are refused by name, so that nobody
+// takes them for misspelt, or believes that they took effect.
+var (
+	unbuiltKeys = []string{
+		"where", "columns", "other_columns", "mappings_file", "primary_key", "order_by", "cdc",
+		"format.schema_file", "format.registry", "format.csv", "format.fixed", "dead_letters.topic",
+	}
+	unbuiltFormats = []string{"avro", "protobuf", "json_schema", "csv", "xml", "fixed", "text", "binary", "json"}
+	unbuiltValues  = map[string][]string{
+		"format.value":     unbuiltFormats,
+		"format.key":       unbuiltFormats,
+		"destination.type": {"iceberg", "files", "postgres", "redshift", "snowflake", "databricks"},
+	}
+)
+
+// keyStart matches as much of a key as is safe to repeat: what follows may be a value
+// that lost its colon or its space.
+var keyStart = regexp.MustCompile(`^[^:=\s]{0,60}`)
+
+func unknownKey(section, key string, known []string) error {
+	if slices.Contains(unbuiltKeys, join(section, key)) {
+		return fmt.Errorf("%s is not supported yet", join(section, key))
+	}
+	if start := keyStart.FindString(key); start != key {
+		return fault.WithHint(fmt.Errorf("unknown key %q", start+"..."), "Write key: value, with a space after the colon.")
+	}
+	for _, path := range unbuiltKeys {
+		if planned := lastKey(path); join(section, planned) == path {
+			known = append(slices.Clip(known), planned)
+		}
+	}
+	message := fmt.Sprintf("unknown key %q", key)
+	if section != "" {
+		message += " under " + section
+	}
+	if home := homeOf(key); home != "" && home != join(section, key) {
+		return fmt.Errorf("%s; did you mean %s?", message, home) //nolint:revive,staticcheck // A question ends with its mark.
+	}
+	return errors.New(message + option.Suggest(key, known))
+}
+
+// homeOf returns the path of the one setting that has the given key, or "".
+func homeOf(key string) (home string) {
+	for _, s := range Settings(Catalog{}) {
+		if lastKey(s.Path) != key {
+			continue
+		}
+		if home != "" {
+			return ""
+		}
+		home = s.Path
+	}
+	return home
+}
+
+var upToLastDot = regexp.MustCompile(`^.*\.`)
+
+func lastKey(path string) string { return upToLastDot.ReplaceAllString(path, "") }
+
+func missing(path string) error {
+	err := fmt.Errorf("%s is missing", path)
+	if i := slices.IndexFunc(Shortcuts, func(s Shortcut) bool { return s.Path == path }); i >= 0 {
+		return fault.WithHint(err, "Give it in a pipeline file, or with %s.", Shortcuts[i].Flag())
+	}
+	return err
+}

@@ -1,0 +1,107 @@
+// Package config reads a pipeline: its file, the connections file beside it, and flags.
+//
+// Each package owns its settings as a tagged struct (see package option), and config
+// fills them all in one way. It reports every mistake at once, each with its line or
+// flag. References such as ${NAME} are expanded after parsing, so that a value cannot
+// change the structure, and no message repeats what may be a secret.
+package config
+
+import (
+	"context"
+	"reflect"
+
+	"landfall/internal/decode"
+	"landfall/internal/dest"
+	"landfall/internal/engine"
+	"landfall/internal/kafka"
+	"landfall/internal/option"
+)
+
+// Pipeline is one source, read in one way into one destination.
+type Pipeline struct {
+	Name        string         `yaml:"name" default:"default" doc:"Names the pipeline's ledger in the table. Pipelines that share a table need different names."`
+	Notes       string         `yaml:"notes" doc:"Free text."`
+	Source      Source         `yaml:"source" doc:"The Kafka cluster, and which records to read."`
+	Decoding    decode.Options `yaml:",inline"`
+	Engine      engine.Options `yaml:",inline"`
+	Destination Destination    `yaml:"destination" doc:"Where the rows land."`
+
+	// File is the pipeline's file, or "".
+	File string `yaml:"-"`
+	// Format reads the values that format.value names.
+	Format decode.Format `yaml:"-"`
+	// Start says where source.start was given.
+	Start engine.Origin `yaml:"-"`
+	// EndOnCommandLine says that source.end was given for this run alone.
+	EndOnCommandLine bool `yaml:"-"`
+	// Args names the pipeline on a command line, for hints. It holds no secret.
+	Args string `yaml:"-"`
+}
+
+// Source is the settings under source.
+type Source struct {
+	Connection string               `yaml:"connection" example:"prod-kafka" doc:"A connection in connections.yaml, which gives the settings that are left out here."`
+	Kafka      kafka.Options        `yaml:",inline"`
+	Reading    engine.SourceOptions `yaml:",inline"`
+	Headers    bool                 `yaml:"headers" doc:"Keep each record's headers in the column _kafka_headers."`
+}
+
+// Destination is the settings under destination.
+type Destination struct {
+	Type       string `yaml:"type" doc:"The kind of destination."`
+	Connection string `yaml:"connection" example:"lake" doc:"A connection in connections.yaml, which gives the settings that are left out here."`
+	// Own points to the options that only this type has.
+	Own     any          `yaml:",inline"`
+	Writing dest.Options `yaml:",inline"`
+
+	kind DestinationType
+}
+
+// String returns the destination's location, or "" if none was given.
+func (d Destination) String() string {
+	fields, _ := fieldsOf(reflect.ValueOf(d))
+	for _, f := range fields {
+		if location, ok := f.value.Interface().(option.Location); ok {
+			return string(location)
+		}
+	}
+	return ""
+}
+
+// OpenTable opens the pipeline's destination. It writes nothing.
+func (p *Pipeline) OpenTable(ctx context.Context) (dest.Table, error) {
+	return p.Destination.kind.open(ctx, p.Destination.Own, p.Name)
+}
+
+// Catalog lists the formats and destinations that a binary has.
+type Catalog struct {
+	Formats map[string]decode.Format
+	// Destinations has the default type first.
+	Destinations []DestinationType
+}
+
+// DestinationType is one value of destination.type.
+type DestinationType struct {
+	name    string
+	options func() any
+	open    func(ctx context.Context, options any, pipeline string) (dest.Table, error)
+}
+
+// NewDestinationType describes a destination whose own settings are the struct O.
+func NewDestinationType[O any, T dest.Table](name string, open func(ctx context.Context, options O, pipeline string) (T, error)) DestinationType {
+	return DestinationType{
+		name:    name,
+		options: func() any { return new(O) },
+		open: func(ctx context.Context, options any, pipeline string) (dest.Table, error) {
+			return open(ctx, *options.(*O), pipeline)
+		},
+	}
+}
+
+func (c Catalog) destinationNames() []string {
+	names := make([]string, len(c.Destinations))
+	for i, d := range c.Destinations {
+		names[i] = d.name
+	}
+	return names
+}

@@ -1,0 +1,224 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+
+	"landfall/internal/fault"
+)
+
+// Limits on one YAML text. The library's parser takes more than linear time in the
+// depth and in the keys of one mapping, so both are bounded before it runs.
+const (
+	maxValues = 100_000 // with aliases expanded
+	maxKeys   = 5_000
+	maxDepth  = 32
+)
+
+const quoteHint = `Put quotes around a value that holds punctuation, as in password: "${PASSWORD}".`
+
+// parseYAML reads one document. Its messages never repeat a value, because a stray
+// character can turn part of a password into any kind of token.
+func parseYAML(text string, at origin, found *mistakes) *node {
+	c := &converter{at: at, found: found, anchors: map[string]anchor{}}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	tokens := lexer.Tokenize(text)
+	if !c.withinLimits(tokens) {
+		return nil
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		c.syntaxError(err, text)
+		return nil
+	}
+	var root *node
+	for _, document := range file.Docs {
+		if _, directive := document.Body.(*ast.DirectiveNode); document.Body == nil || directive {
+			continue
+		}
+		if root != nil {
+			c.refuse(document.Body.GetToken(), "a second document starts here; give each its own file")
+			break
+		}
+		root = c.convert(document.Body)
+	}
+	if c.values > maxValues {
+		found.add(at, fmt.Errorf("it holds more than %d values once its aliases are expanded", maxValues))
+		return nil
+	}
+	return root
+}
+
+type converter struct {
+	at      origin
+	found   *mistakes
+	anchors map[string]anchor
+	values  int
+}
+
+type anchor struct {
+	value  *node
+	values int
+}
+
+func (c *converter) origin(t *token.Token) origin {
+	at := c.at
+	if t != nil && at.line > 0 {
+		at.line = t.Position.Line
+	}
+	return at
+}
+
+func (c *converter) refuse(t *token.Token, format string, args ...any) *node {
+	c.found.add(c.origin(t), fmt.Errorf(format, args...))
+	return &node{at: c.origin(t)}
+}
+
+func (c *converter) withinLimits(tokens token.Tokens) bool {
+	keys, brackets, dashes := 0, 0, 0
+	for _, t := range tokens {
+		if t.Type != token.SequenceEntryType {
+			dashes = 0
+		}
+		switch t.Type {
+		case token.MappingValueType, token.MappingKeyType, token.AnchorType, token.TagType, token.DocumentHeaderType:
+			keys++
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets = max(brackets-1, 0)
+		case token.SequenceEntryType:
+			dashes++
+		}
+		if keys > maxKeys || brackets+dashes > maxDepth {
+			c.refuse(t, "the limits are %d keys and %d levels of nesting", maxKeys, maxDepth)
+			return false
+		}
+	}
+	return true
+}
+
+var (
+	quoted   = regexp.MustCompile(` ?(".*"|'\w')`)
+	oddSpace = regexp.MustCompile(`^[ -]*[\t\x{A0}]`)
+)
+
+func (c *converter) syntaxError(err error, text string) {
+	syntax, ok := errors.AsType[yaml.Error](err)
+	if !ok || syntax.GetToken() == nil {
+		c.refuse(nil, "not valid YAML")
+		return
+	}
+	at := c.origin(syntax.GetToken())
+	err = fmt.Errorf("not valid YAML: %s", quoted.ReplaceAllString(syntax.GetMessage(), ""))
+	hint := "Check the indentation. " + quoteHint
+	for i, line := range strings.SplitN(text, "\n", at.line+1) {
+		if i < at.line && oddSpace.MatchString(line) {
+			hint = fmt.Sprintf("Line %d is indented with a tab or a no-break space. YAML allows only spaces.", i+1)
+			break
+		}
+	}
+	c.found.add(at, fault.WithHint(err, "%s", hint))
+}
+
+func (c *converter) convert(n ast.Node) *node {
+	if n == nil {
+		return &node{at: c.at}
+	}
+	c.values++
+	at := c.origin(n.GetToken())
+	switch n := n.(type) {
+	case *ast.NullNode:
+		return &node{at: at}
+	case *ast.LiteralNode:
+		return &node{at: at, shape: scalar, text: n.Value.Value}
+	case *ast.MappingNode:
+		return c.mapping(at, n.Values)
+	case *ast.MappingValueNode:
+		return c.mapping(at, []*ast.MappingValueNode{n})
+	case *ast.MappingKeyNode:
+		return c.convert(n.Value)
+	case *ast.SequenceNode:
+		items := make([]*node, len(n.Values))
+		for i, item := range n.Values {
+			items[i] = c.convert(item)
+		}
+		return &node{at: at, shape: list, items: items}
+	case *ast.AnchorNode:
+		before := c.values
+		value := c.convert(n.Value)
+		c.anchors[n.Name.GetToken().Value] = anchor{value, c.values - before}
+		return value
+	case *ast.AliasNode:
+		target, ok := c.anchors[n.Value.GetToken().Value]
+		if !ok {
+			return c.refuse(n.Start, "this alias has no anchor before it; put quotes around a value that starts with *")
+		}
+		if c.values = min(c.values+target.values, maxValues+1); c.values > maxValues {
+			return &node{at: at}
+		}
+		return target.value
+	case *ast.TagNode:
+		if !strings.HasPrefix(n.Start.Value, "!!") || n.Start.Value == "!!binary" {
+			return c.refuse(n.Start, "YAML tags are not supported; put quotes around a value that starts with !")
+		}
+		return c.convert(n.Value)
+	default:
+		return &node{at: at, shape: scalar, text: n.GetToken().Value}
+	}
+}
+
+func (c *converter) mapping(at origin, pairs []*ast.MappingValueNode) *node {
+	m := &node{at: at, shape: mapping}
+	var inherited []entry
+	seen := map[string]origin{}
+	for _, pair := range pairs {
+		if pair.Key.IsMergeKey() {
+			inherited = append(inherited, c.inherit(pair)...)
+			continue
+		}
+		key, value := c.convert(pair.Key), c.convert(pair.Value)
+		first, repeated := seen[key.text]
+		switch {
+		case pair.Start == nil || pair.Start.Type != token.MappingValueType:
+			c.found.add(key.at, fault.WithHint(errors.New("between { and }, write each entry as key: value, with a space after the colon"), quoteHint))
+		case key.shape != scalar:
+			c.refuse(pair.Key.GetToken(), "a key must be text, not %s", key.shape)
+		case repeated:
+			c.refuse(pair.Key.GetToken(), "key %q is given twice; it is also at %s", key.text, first)
+		default:
+			seen[key.text] = key.at
+			m.entries = append(m.entries, entry{key.text, key.at, value})
+		}
+	}
+	for _, e := range inherited {
+		if _, overridden := seen[e.key]; !overridden {
+			seen[e.key] = e.at
+			m.entries = append(m.entries, e)
+		}
+	}
+	return m
+}
+
+// inherit returns the entries that a << key brings in, the strongest first.
+func (c *converter) inherit(pair *ast.MappingValueNode) (entries []entry) {
+	from := []*node{c.convert(pair.Value)}
+	if from[0].shape == list {
+		from = from[0].items
+	}
+	for _, n := range from {
+		if n.shape != mapping && n.shape != null {
+			c.refuse(pair.Key.GetToken(), "<< takes keys with values, not %s", n.shape)
+		}
+		entries = append(entries, n.entries...)
+	}
+	return entries
+}

@@ -1,0 +1,109 @@
+package ops
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"landfall/internal/config"
+	"landfall/internal/decode"
+	"landfall/internal/kafka"
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/source"
+)
+
+// previewBytes bounds the records of a preview, whatever their number.
+const previewBytes = 64 << 20
+
+// Preview decodes records as a load would, and writes nothing. If the pipeline's table
+// exists, its columns apply.
+func Preview(ctx context.Context, p *config.Pipeline, records []record.Run) (decode.Result, error) {
+	d, err := previewDecoder(ctx, p)
+	if err != nil {
+		return decode.Result{}, err
+	}
+	return d.NewWorker().Decode(ctx, records)
+}
+
+func previewDecoder(ctx context.Context, p *config.Pipeline) (*decode.Decoder, error) {
+	if p.Destination.String() == "" {
+		return decode.New(decoding(p), nil, 0)
+	}
+	table, err := p.OpenTable(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer table.Close()
+	d, _, err := decoderFor(ctx, p, table)
+	return d, err
+}
+
+// FirstRecords reads up to most records from the pipeline's start. It joins no group.
+func FirstRecords(ctx context.Context, p *config.Pipeline, most int) ([]record.Run, error) {
+	cluster, err := kafka.Open(p.Source.Kafka)
+	if err != nil {
+		return nil, err
+	}
+	defer cluster.Close()
+	from, until, err := bounds(ctx, cluster)
+	if err != nil || len(from) == 0 {
+		return nil, err
+	}
+	reader, err := cluster.Read(ctx, from, until, previewBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer reader.Close()
+
+	var runs []record.Run
+	for size := 0; most > 0 && size < previewBytes; {
+		fetch, err := reader.Poll(ctx)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		for _, run := range fetch.Runs {
+			kept := record.Run{Partition: run.Partition}
+			for _, r := range run.Records[:min(most, len(run.Records))] {
+				kept.Records = append(kept.Records, record.NewDeadLetter(run, r, "").Record) // a copy
+				most, size = most-1, size+r.Size()
+			}
+			if kept.Records != nil {
+				runs = append(runs, kept)
+			}
+		}
+		if fetch.Release != nil {
+			fetch.Release()
+		}
+	}
+	return runs, nil
+}
+
+// bounds returns the start and end of each partition that has offsets between them.
+func bounds(ctx context.Context, cluster source.Source) (ledger.Positions, source.Offsets, error) {
+	survey, err := cluster.Survey(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	starts, err := cluster.Starts(ctx, survey)
+	if err != nil {
+		return nil, nil, err
+	}
+	ends, err := cluster.Ends(ctx, survey)
+	if err != nil {
+		return nil, nil, err
+	}
+	from, until := ledger.Positions{}, source.Offsets{}
+	for p, span := range survey.Partitions {
+		end, given := ends[p]
+		if !given {
+			end = span.Latest
+		}
+		if start := max(starts[p], span.Earliest); start < end {
+			from[p], until[p] = ledger.Position{TopicID: span.TopicID, Offset: start, Epoch: ledger.NoEpoch}, end
+		}
+	}
+	return from, until, nil
+}

@@ -1,0 +1,112 @@
+package ops
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"landfall/internal/option"
+	"landfall/internal/record"
+)
+
+// SampleRecords reads up to most records from a data file: JSON lines, one array, or
+// documents that span lines. A line that is not JSON is a record too, so that it shows
+// as a dead letter. The records are those of partition sample/0, from offset 0.
+func SampleRecords(r io.Reader, most int) ([]record.Run, error) {
+	data, err := io.ReadAll(io.LimitReader(option.AsUTF8(r), previewBytes))
+	if err != nil {
+		return nil, err
+	}
+	values, err := splitSample(data, most, len(data) == previewBytes)
+	if err != nil || len(values) == 0 {
+		return nil, err
+	}
+	run := record.Run{Partition: record.Partition{Topic: "sample"}}
+	for i, value := range values {
+		run.Records = append(run.Records, record.Record{Offset: int64(i), Timestamp: record.NoTimestamp, Value: value})
+	}
+	return []record.Run{run}, nil
+}
+
+// splitSample finds the records in data. If data is cut short, its last one is left out.
+func splitSample(data []byte, most int, cut bool) ([][]byte, error) {
+	whole := func(values [][]byte, err error) bool {
+		return err == nil || cut && len(values) > 0 && errors.Is(err, io.ErrUnexpectedEOF)
+	}
+	if values, err := elements(data, most); whole(values, err) {
+		return values, nil
+	}
+	values, err := documents(json.NewDecoder(bytes.NewReader(data)), most)
+	if whole(values, err) {
+		return values, nil
+	}
+	if cut && errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, fmt.Errorf("its first record is over %s", option.Size(previewBytes))
+	}
+	lines := nonBlankLines(data, most)
+	spansLines := len(lines) > 1 && len(lines[0]) == 1 && bytes.ContainsAny(lines[0], "[{")
+	if !spansLines && slices.ContainsFunc(lines, json.Valid) {
+		return lines, nil
+	}
+	end := len(bytes.TrimRight(data, " \t\r\n"))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		end = min(end, int(syntax.Offset))
+	}
+	return nil, fmt.Errorf("line %d is not JSON: %w", 1+bytes.Count(data[:end], []byte("\n")), err)
+}
+
+var errNotOneArray = errors.New("not one array")
+
+func elements(data []byte, most int) ([][]byte, error) {
+	d := json.NewDecoder(bytes.NewReader(data))
+	if first, _ := d.Token(); first != json.Delim('[') {
+		return nil, errNotOneArray
+	}
+	var values [][]byte
+	for len(values) < most && d.More() {
+		var value json.RawMessage
+		if err := d.Decode(&value); errors.Is(err, io.EOF) {
+			return values, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return values, err
+		}
+		values = append(values, value)
+	}
+	if d.More() {
+		return values, nil
+	}
+	if _, err := d.Token(); errors.Is(err, io.EOF) {
+		return values, io.ErrUnexpectedEOF
+	} else if err != nil || len(bytes.TrimSpace(data[d.InputOffset():])) > 0 {
+		return nil, errNotOneArray
+	}
+	return values, nil
+}
+
+func documents(d *json.Decoder, most int) (values [][]byte, err error) {
+	for len(values) < most {
+		var value json.RawMessage
+		if err := d.Decode(&value); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return values, err
+		}
+		values = append(values, value)
+	}
+	return values, nil
+}
+
+func nonBlankLines(data []byte, most int) (lines [][]byte) {
+	for line := range bytes.Lines(data) {
+		if len(lines) == most {
+			break
+		}
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
