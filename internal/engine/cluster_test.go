@@ -2,6 +2,7 @@ package engine
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -166,14 +167,17 @@ type reader struct {
 	*cluster
 	at    ledger.Positions
 	until source.Offsets
+	ready time.Time // when the fetch under way arrives
 }
 
 func (r *reader) Close() {}
 
 func (r *reader) Poll(ctx context.Context) (source.Fetch, error) {
-	if err := sleep(ctx, r.fetchTime); err != nil {
+	r.ready = cmp.Or(r.ready, time.Now().Add(r.fetchTime))
+	if err := sleep(ctx, time.Until(r.ready)); err != nil {
 		return source.Fetch{}, err
 	}
+	r.ready = time.Time{}
 	timeout := time.After(pollTimeout)
 	for {
 		r.mu.Lock()
@@ -346,8 +350,8 @@ func (m *member) Leave() {
 	g.rebalance()
 }
 
-func (c *cluster) mirrored(group string, p record.Partition) int64 {
+func (c *cluster) mirrored(p record.Partition) int64 {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.groups[group].offsets[p]
+	return c.groups["loaders"].offsets[p]
 }

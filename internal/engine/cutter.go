@@ -19,6 +19,9 @@ const (
 	recordOverhead = 64
 	// maxGathered bounds the fetches that one chunk keeps from being released.
 	maxGathered = 256
+	// gatherPatience is how long a chunk waits for another fetch. The reader may need
+	// the memory of those gathered so far to admit a large batch.
+	gatherPatience = 200 * time.Millisecond
 )
 
 // cutter cuts fetches into chunks for the workers and flushes for the committer.
@@ -52,6 +55,17 @@ func (c *cutter) target() int {
 	return chunkSize
 }
 
+// deadline returns when the cutter must act if no fetch comes, or zero for never.
+func (c *cutter) deadline() time.Time {
+	if c.open == nil {
+		return time.Time{}
+	}
+	if soon := time.Now().Add(gatherPatience); len(c.chunk.runs) > 0 && !c.sampling && soon.Before(c.open.due) {
+		return soon
+	}
+	return c.open.due
+}
+
 // take passes a fetch on. A chunk holds from half its target to one and a half times
 // that, so that large fetches leave no crumbs and small ones are gathered.
 func (c *cutter) take(fetch source.Fetch) {
@@ -59,6 +73,10 @@ func (c *cutter) take(fetch source.Fetch) {
 	l.holders.Add(1)
 	defer l.drop()
 	if len(fetch.Next) == 0 {
+		if !c.sampling {
+			c.dispatch()
+		}
+		c.sealIfDue()
 		return
 	}
 	records, bytes := tally(fetch.Runs)
@@ -161,13 +179,10 @@ func (c *cutter) dispatch() {
 	}
 }
 
-func (c *cutter) sealIfDue() bool {
-	f := c.open
-	due := f != nil && (f.bytes >= c.size || !time.Now().Before(f.due) || f.memory() >= c.pump.Options.flushMemory())
-	if due {
+func (c *cutter) sealIfDue() {
+	if f := c.open; f != nil && (f.bytes >= c.size || !time.Now().Before(f.due) || f.memory() >= c.pump.Options.flushMemory()) {
 		c.seal()
 	}
-	return due
 }
 
 // seal hands the open flush to the committer, once that has finished with the one before.

@@ -24,7 +24,7 @@ var errCrash = fault.Final("killed")
 
 func afterHead(do func()) setting {
 	return cue(func(_ context.Context, call desttest.Call) error {
-		if call.Method == "Head" && call.After {
+		if call.Name == "Head" && call.After {
 			do()
 		}
 		return nil
@@ -80,7 +80,7 @@ func TestGroupNeverRunsAheadOfTheLedger(t *testing.T) {
 		w.fill(p0, 3)
 		refuse := beforeRecordsLand(func(context.Context, *dest.Commit) error { return fault.Final("permission denied") })
 		w.expectStop(w.failLoad(inGroup, refuse), "permission denied")
-		w.equal("offset mirrored", w.mirrored("loaders", p0), int64(0))
+		w.equal("offset mirrored", w.mirrored(p0), int64(0))
 		w.expectLoad(3, inGroup)
 		w.equal("rows", len(w.rows()), 3)
 	})

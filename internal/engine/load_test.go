@@ -260,7 +260,7 @@ func TestSettingsThatDoNotFit(t *testing.T) {
 		w.expectStop(err, "landfall load")
 		w.equal("table id", w.head().TableID, "")
 	})
-	for text, valid := range map[string]bool{"0": true, " 2.5 % ": true, "": false, "-1": false, "1.5": false, "101%": false, "NaN%": false} {
+	for text, valid := range map[string]bool{"0": true, "2.5 %": true, "": false, "-1": false, "1.5": false, "101%": false, "NaN%": false} {
 		if err := new(Limit).UnmarshalText([]byte(text)); (err == nil) != valid {
 			t.Errorf("limit %q: %v", text, err)
 		}

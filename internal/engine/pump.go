@@ -82,30 +82,32 @@ func (p *pump) read(ctx context.Context, cut *cutter, until source.Offsets) erro
 		return err
 	}
 	defer reader.Close()
-	defer cut.drain() // workers may be reading memory that the reader owns
-	lastMove := time.Now()
+	defer cut.drain()        // workers may be reading memory that the reader owns
+	var waited time.Duration // in polls, since one brought something
 	for ctx.Err() == nil {
-		fetch, err := poll(ctx, reader, cut.open)
+		began := time.Now()
+		fetch, err := poll(ctx, reader, cut.deadline())
+		waited += time.Since(began)
 		cut.take(fetch)
 		switch {
 		case errors.Is(err, io.EOF):
 			return checkReached(cut.at, until)
 		case err != nil:
 			return err
-		case len(fetch.Next) > 0 || cut.sealIfDue():
-			lastMove = time.Now()
-		case until != nil && time.Since(lastMove) > stallLimit:
+		case len(fetch.Next) > 0:
+			waited = 0
+		case until != nil && waited > stallLimit:
 			return fmt.Errorf("no records came for %s, although there are some left to read", stallLimit)
 		}
 	}
 	return nil
 }
 
-// poll waits for a fetch, but not beyond the time at which the open flush is due.
-func poll(ctx context.Context, reader source.Reader, open *flush) (source.Fetch, error) {
-	if open != nil {
+// poll waits for a fetch, which is empty if ctx ends or a deadline that is set passes.
+func poll(ctx context.Context, reader source.Reader, deadline time.Time) (source.Fetch, error) {
+	if !deadline.IsZero() {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, open.due)
+		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
 	fetch, err := reader.Poll(ctx)

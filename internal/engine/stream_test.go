@@ -38,6 +38,31 @@ func TestStreamCommitsWithinAnIntervalAndNeverWhenIdle(t *testing.T) {
 	})
 }
 
+func TestSmallFetchesAreReleasedLongBeforeTheirFlush(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fill(p0, 1)
+		w.expectLoad(1)
+		w.stream()
+		w.fill(p0, 1)
+		w.pass(gatherPatience)
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.equal("fetches not released", w.unreleased, 0)
+	})
+}
+
+func TestFirstFlushDecidesTypesTogether(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.stream()
+		for _, value := range []string{`{"v":"2025-02-03"}`, `{"v":"soon"}`} {
+			w.produce(p0, value)
+			w.pass(interval / 2)
+		}
+		w.contains(fmt.Sprint(w.rows()), `"v":"2025-02-03"`, `"v":"soon"`)
+		w.equal("rows with rescued values", w.head().Totals.Rescued, int64(0))
+	})
+}
+
 func TestGroupNames(t *testing.T) {
 	inWorld(t, func(w *world) {
 		prefix := func(c *Config) { c.Reading.GroupPrefix = "team" }
@@ -75,10 +100,10 @@ func TestMemberCommitsBeforeLettingGo(t *testing.T) {
 		a := w.stream(inGroup)
 		w.fill(p1, 3)
 		w.pass(time.Second)
-		w.equal("offset mirrored before the commit", w.mirrored("loaders", p1), int64(0))
+		w.equal("offset mirrored before the commit", w.mirrored(p1), int64(0))
 		b := w.stream(inGroup)
 		w.expectAll()
-		w.equal("offset mirrored", w.mirrored("loaders", p1), int64(3))
+		w.equal("offset mirrored", w.mirrored(p1), int64(3))
 		w.fill(p1, 2)
 		w.pass(interval)
 		w.equal("records of each", []int64{w.read(a.stop()), w.read(b.stop())}, []int64{3, 2})
@@ -206,7 +231,7 @@ func TestLoadsInAGroupEndTogether(t *testing.T) {
 			w.expectAll()
 		}
 		w.equal("records of each", slices.Sorted(slices.Values(counts)), []int64{0, 5, 15})
-		w.equal("offset mirrored", w.mirrored("loaders", p1), int64(15))
+		w.equal("offset mirrored", w.mirrored(p1), int64(15))
 	})
 }
 

@@ -83,14 +83,14 @@ type Table struct {
 
 // Call is a moment at which a [Table] can fail.
 type Call struct {
-	Method string // Head, Stage or Commit
+	Name   string // Head, Stage or Commit
 	After  bool   // whether it has taken effect
 	Commit *dest.Commit
 }
 
 func (t *Table) call(ctx context.Context, call Call, effect func() error) error {
 	if !t.busy.TryLock() {
-		return fault.Final("%s was called while another call ran", call.Method)
+		return fault.Final("%s was called while another call ran", call.Name)
 	}
 	defer t.busy.Unlock()
 	cue := t.Cue
@@ -112,7 +112,7 @@ func (t *Table) call(ctx context.Context, call Call, effect func() error) error 
 
 // Head implements dest.Table.
 func (t *Table) Head(ctx context.Context) (head dest.Head, err error) {
-	err = t.call(ctx, Call{Method: "Head"}, func() error {
+	err = t.call(ctx, Call{Name: "Head"}, func() error {
 		head = t.memory.current().head(t.name)
 		return nil
 	})
@@ -135,7 +135,7 @@ func (s state) head(name string) dest.Head {
 
 // Commit implements dest.Table.
 func (t *Table) Commit(ctx context.Context, c dest.Commit) (head dest.Head, err error) {
-	err = t.call(ctx, Call{Method: "Commit", Commit: &c}, func() error {
+	err = t.call(ctx, Call{Name: "Commit", Commit: &c}, func() error {
 		t.memory.mu.Lock()
 		defer t.memory.mu.Unlock()
 		next, err := t.memory.state.apply(t.name, c)
@@ -253,7 +253,7 @@ func (b *buffer) Add(rows *batch.Batch) error {
 func (b *buffer) Size() int64 { return b.size.Load() }
 
 func (b *buffer) Stage(ctx context.Context, _, _ *schema.Schema, letters []record.DeadLetter) (dest.Staged, error) {
-	return staged{b.rows, slices.Clone(letters)}, b.table.call(ctx, Call{Method: "Stage"}, func() error { return nil })
+	return staged{b.rows, slices.Clone(letters)}, b.table.call(ctx, Call{Name: "Stage"}, func() error { return nil })
 }
 
 func (b *buffer) Close() { b.table.Buffers.Add(-1) }
