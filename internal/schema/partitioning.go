@@ -33,13 +33,19 @@ func (s *Schema) PartitionedBy(specs []PartitionSpec) bool {
 // Partitioned returns s partitioned by specs, for a table's first rows. It comes before
 // [Schema.Evolve], because a partition's column must exist even if those rows give it no type.
 func (s *Schema) Partitioned(specs []PartitionSpec, rows *Sample) (*Schema, error) {
-	for _, spec := range specs {
-		if _, _, ok := s.find(spec.Field); ok {
-			continue
+	missing := slices.DeleteFunc(slices.Clone(specs), func(spec PartitionSpec) bool {
+		_, _, ok := s.find(spec.Field)
+		return ok
+	})
+	for _, spec := range missing {
+		if others := rows.lacks(spec.Field); others != nil {
+			return nil, fault.WithHint(
+				fault.Usage("partition_by: the first records have no field %s, only %s", spec.Field, listNames(others)),
+				"Mend the name, or declare the field under columns if it is mostly absent.")
 		}
-		if err := rows.prepare(spec); err != nil {
-			return nil, err
-		}
+	}
+	for _, spec := range missing {
+		rows.prepare(spec)
 	}
 	evolved, _ := s.Evolve(rows, false)
 	next := &Schema{Fields: evolved.Fields}
@@ -80,14 +86,20 @@ func (s *Schema) find(field expr.Path) (column expr.Path, t Type, ok bool) {
 	return column, t, true
 }
 
-// prepare makes the sample give a partition's field a type that suits it.
-func (s *Sample) prepare(spec PartitionSpec) error {
-	for _, name := range spec.Field {
-		if s.fields[name] == nil && len(s.names) > 0 {
-			return fault.WithHint(
-				fault.Usage("partition_by: the first records have no field %s, only %s", spec.Field, listNames(s.names)),
-				"Mend the name, or declare the field under columns if it is mostly absent.")
+// lacks returns the names seen in place of a field that was not, if there were any.
+func (s *Sample) lacks(field expr.Path) []string {
+	for _, name := range field {
+		if s.fields[name] == nil {
+			return s.names
 		}
+		s = s.fields[name]
+	}
+	return nil
+}
+
+// prepare makes the sample give a partition's field a type that suits it.
+func (s *Sample) prepare(spec PartitionSpec) {
+	for _, name := range spec.Field {
 		s.Object()
 		s = s.Field(name)
 		s.needed = true
@@ -103,7 +115,6 @@ func (s *Sample) prepare(spec PartitionSpec) error {
 	case s.dates > 0:
 		s.fixed = Type{Kind: Date}
 	}
-	return nil
 }
 
 func listNames(names []string) string {

@@ -1,0 +1,49 @@
+package batch_test
+
+import (
+	"encoding/json"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"landfall/internal/batch"
+	"landfall/internal/batch/batchtest"
+)
+
+func TestRowsSurviveCopyingAndTruncating(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := batchtest.Schema().Draw(t, "schema")
+		b, want := batch.New(s), []string{}
+		for _, from := range rapid.SliceOfN(batchtest.Batch(s), 1, 3).Draw(t, "batches") {
+			rows := rapid.SliceOf(rapid.Int32Range(0, from.Slots-1)).Draw(t, "rows")
+			b.Append(from, rows)
+			for _, row := range rows {
+				want = append(want, string(from.AppendJSON(nil, int(row))))
+			}
+			want = want[:rapid.IntRange(len(want)/2, len(want)).Draw(t, "kept")]
+			b.Truncate(len(want))
+		}
+		if got := batchtest.JSON(b); !slices.Equal(got, want) {
+			t.Fatalf("got\n%s\nwant\n%s", got, want)
+		}
+	})
+}
+
+func TestEveryScalarReadsBackFromItsText(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		b := batchtest.Batch(batchtest.Schema().Draw(t, "schema")).Draw(t, "rows")
+		if row := b.AppendJSON(nil, 0); !json.Valid(row) {
+			t.Fatalf("%s is not JSON", row)
+		}
+		again := batch.New(b.Schema)
+		for column, c := range b.Children {
+			for i := 0; i < len(c.At) && !c.Kind.Nested(); i++ {
+				text, to := c.AppendText(nil, i), again.Children[column]
+				if again.AddRow(); !to.AddText(text) || string(to.AppendText(nil, i)) != string(text) {
+					t.Fatalf("%s does not read back as a %s", text, c.Field.Type)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,196 @@
+package parquet
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	pq "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"pgregory.net/rapid"
+
+	"landfall/internal/batch"
+	"landfall/internal/batch/batchtest"
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+type failer interface{ Fatalf(string, ...any) }
+
+func finish(t failer, w *Writer, names *schema.Schema) (*File, []byte) {
+	f, err := w.Finish(names)
+	if err != nil {
+		t.Fatalf("Finish: %v", err)
+	}
+	var data bytes.Buffer
+	if n, err := data.ReadFrom(f.Reader()); err != nil || n != f.Size {
+		t.Fatalf("read %d of %d bytes: %v", n, f.Size, err)
+	}
+	return f, data.Bytes()
+}
+
+func readRows(t failer, data []byte, s *schema.Schema) (rows []string) {
+	for b, err := range Read(bytes.NewReader(data), int64(len(data)), s) {
+		if err != nil {
+			t.Fatalf("Read: %v", err)
+		}
+		rows = append(rows, batchtest.JSON(b)...)
+	}
+	return rows
+}
+
+func compare(a *batch.Column, i int, b *batch.Column, j int) int {
+	switch {
+	case a.Kind == schema.Decimal:
+		return scalar.CompareDecimals(a.BytesAt(i), b.BytesAt(j))
+	case a.Kind.Text():
+		return bytes.Compare(a.BytesAt(i), b.BytesAt(j))
+	case len(a.Floats) > 0 && !(a.Floats[i] >= b.Floats[j]), len(a.Ints) > 0 && a.Ints[i] < b.Ints[j]:
+		return -1
+	}
+	return 1
+}
+
+func TestAnyRowsReadBackWithinTheirBounds(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		s := batchtest.Schema().Draw(t, "schema")
+		w := NewWriter(s)
+		var want []string
+		batches := rapid.SliceOfN(batchtest.Batch(s), 1, 3).Draw(t, "batches")
+		for _, b := range batches {
+			w.Add(b)
+			want = append(want, batchtest.JSON(b)...)
+		}
+		f, data := finish(t, w, s)
+		if got := readRows(t, data, s); !slices.Equal(got, want) {
+			t.Fatalf("read\n%s\nwant\n%s", got, want)
+		}
+		for _, stat := range f.Stats {
+			nulls := f.Rows
+			for _, b := range batches {
+				c := b.Lookup(stat.Path)
+				nulls -= int64(len(c.At))
+				for i := range c.At {
+					if stat.Bounds != nil && (compare(c, i, stat.Bounds, 0) < 0 || compare(stat.Bounds, 1, c, i) < 0) {
+						t.Fatalf("%s is outside %s to %s", c.AppendText(nil, i), stat.Bounds.AppendText(nil, 0), stat.Bounds.AppendText(nil, 1))
+					}
+				}
+			}
+			if stat.Nulls != nulls {
+				t.Fatalf("%s has %d nulls, not %d", stat.Path, nulls, stat.Nulls)
+			}
+		}
+	})
+}
+
+func single(kind schema.Kind, values ...string) *batch.Batch {
+	b := batch.New(&schema.Schema{Fields: []schema.Field{schema.NewField("v", schema.Type{Kind: kind})}})
+	for _, v := range values {
+		b.AddRow()
+		b.Children[0].AddText([]byte(v))
+	}
+	return b
+}
+
+func TestBounds(t *testing.T) {
+	top := strings.Repeat(string(utf8.MaxRune), 20)
+	for want, b := range map[string]*batch.Batch{
+		"":                    single(schema.Double, "2", "Infinity", "NaN"),
+		"-0.0 0.0":            single(schema.Double, "0.0"),
+		" ":                   single(schema.String, ""),
+		"a c":                 single(schema.String, "a", "b"+top),
+		"a" + top[:60] + " b": single(schema.String, "a"+top),
+	} {
+		w := NewWriter(b.Schema)
+		w.Add(b)
+		f, _ := finish(t, w, b.Schema)
+		got := ""
+		if c := f.Stats[0].Bounds; c != nil {
+			got = fmt.Sprintf("%s %s", c.AppendText(nil, 0), c.AppendText(nil, 1))
+		}
+		if got != want {
+			t.Errorf("bounds are %q, want %q", got, want)
+		}
+	}
+}
+
+func TestWorkersFillOneFileWhoseDictionariesOverflow(t *testing.T) {
+	for _, kind := range []schema.Kind{schema.String, schema.Long, schema.Double} {
+		s := single(kind).Schema
+		w := NewWriter(s)
+		want := make([][]string, 4)
+		var wg sync.WaitGroup
+		for worker := range want {
+			wg.Go(func() {
+				for page := range 12 {
+					values := make([]string, 4000)
+					for i := range values {
+						values[i] = fmt.Sprint((worker*1e6 + page*4000 + i/2) * 7919)
+					}
+					b := single(kind, values...)
+					w.Add(b)
+					want[worker] = append(want[worker], batchtest.JSON(b)...)
+				}
+			})
+		}
+		wg.Wait()
+		_, data := finish(t, w, s)
+		if !slices.Equal(slices.Sorted(slices.Values(readRows(t, data, s))), slices.Sorted(slices.Values(slices.Concat(want...)))) {
+			t.Errorf("%s values differ", kind)
+		}
+	}
+}
+
+func TestColumnsTakeStoredNamesAndMayBeOmitted(t *testing.T) {
+	long := schema.Type{Kind: schema.Long}
+	b := batch.New(&schema.Schema{Fields: []schema.Field{schema.NewField("a b", long), schema.NewField("part", long)}})
+	b.AddRow()
+	b.Children[0].AddInt(1)
+	b.Children[1].AddInt(2)
+	w := NewWriter(b.Schema, "part")
+	w.Add(b)
+	later := &schema.Schema{Fields: []schema.Field{schema.NewField("new", long), {Name: "a b", Type: long, ID: 7, Physical: "col-7"}, schema.NewField("part", long)}}
+	_, data := finish(t, w, later)
+	if got := readRows(t, data, later); got[0] != `{"new":null,"a b":1,"part":null}` {
+		t.Errorf("read %s", got)
+	}
+	file, err := pq.OpenFile(bytes.NewReader(data), int64(len(data)))
+	if err != nil || file.Root().Column("col-7").ID() != 7 {
+		t.Errorf("the field id is missing: %v", err)
+	}
+}
+
+func TestOtherWritersFormsAreRead(t *testing.T) {
+	type row struct {
+		Old    deprecated.Int96 `parquet:"old"`
+		Millis time.Time        `parquet:"millis,timestamp(millisecond)"`
+		Price  [5]byte          `parquet:"price,decimal(2:10)"`
+		Small  int32            `parquet:"small,zstd"`
+	}
+	var data bytes.Buffer
+	err := pq.Write(&data, []row{{deprecated.Int96{1500000, 0, 2440589}, time.UnixMilli(-1), [5]byte{255, 255, 255, 255, 0x6a}, math.MinInt32}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &schema.Schema{Fields: []schema.Field{
+		schema.NewField("old", schema.Type{Kind: schema.Timestamp}), schema.NewField("millis", schema.Type{Kind: schema.Timestamp}),
+		schema.NewField("price", schema.Type{Kind: schema.Decimal, Precision: 10, Scale: 2}), schema.NewField("small", schema.Type{Kind: schema.Long}),
+	}}
+	want := `{"old":"1970-01-02T00:00:00.0015Z","millis":"1969-12-31T23:59:59.999Z","price":-1.50,"small":-2147483648}`
+	if got := readRows(t, data.Bytes(), s); got[0] != want {
+		t.Errorf("read %s", got)
+	}
+	s.Fields[3].Type.Kind = schema.String
+	for _, err = range Read(bytes.NewReader(data.Bytes()), int64(data.Len()), s) {
+		break
+	}
+	if err == nil || !strings.Contains(err.Error(), `"small" is stored as`) {
+		t.Errorf("a column of another type gave %v", err)
+	}
+}
