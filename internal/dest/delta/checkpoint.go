@@ -1,0 +1,295 @@
+package delta
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"landfall/internal/batch"
+	"landfall/internal/dest/lake"
+	"landfall/internal/fault"
+	"landfall/internal/parquet"
+	"landfall/internal/schema"
+	"landfall/internal/store"
+)
+
+const (
+	defaultCheckpointInterval = 10
+	defaultRemoveRetention    = 7 * 24 * time.Hour
+	// actionsPerPage keeps a page of adds, which are mostly statistics, near a megabyte.
+	actionsPerPage = 512
+)
+
+// checkpointRows yields the rows of a checkpoint's parts, in the given columns.
+func (f *format) checkpointRows(ctx context.Context, parts []string, columns *schema.Schema) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		for _, part := range parts {
+			for rows, err := range lake.ReadParquet(ctx, f.store, lake.File{Path: part, Schema: columns}) {
+				if errors.Is(err, store.ErrNotFound) {
+					// A newer checkpoint let somebody clear this one away. Start from that.
+					f.at.entry = [sha256.Size]byte{}
+					err = fmt.Errorf("%w: %w", lake.ErrRace, err)
+				}
+				if !yield(rows, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (f *format) readCheckpoint(ctx context.Context, c checkpoint) (*snapshot, error) {
+	s := newSnapshot()
+	s.version, s.checkpoint = c.version, c.parts
+	for rows, err := range f.checkpointRows(ctx, c.parts, summaryColumns) {
+		if err != nil {
+			return nil, err
+		}
+		for _, column := range rows.Children {
+			if err := s.restore(column); err != nil {
+				return nil, fault.Final("%s is damaged: %w", c.parts[0], err)
+			}
+		}
+	}
+	if s.protocol == nil || s.metadata == nil {
+		return nil, fault.Final("%s has no protocol or no metadata", c.parts[0])
+	}
+	data, err := f.store.Get(ctx, entryPath(c.version))
+	if err == nil {
+		s.entry = sha256.Sum256(data)
+	} else if !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	return s, nil
+}
+
+// restore applies the actions in one column of a checkpoint.
+func (s *snapshot) restore(column *batch.Column) error {
+	for i := range column.At {
+		if column.Field.Name == "add" {
+			file, err := fileAt(column, i)
+			if err != nil {
+				return err
+			}
+			s.addLive(file.key(), file.size())
+			continue
+		}
+		var a action
+		if err := json.Unmarshal(fmt.Appendf(nil, "{%q:%s}", column.Field.Name, column.AppendJSON(nil, i)), &a); err != nil {
+			return err
+		}
+		s.apply(a)
+	}
+	return nil
+}
+
+// fileAt returns the identity and size of value i of a column of adds or removes.
+func fileAt(column *batch.Column, i int) (file fileAction, err error) {
+	for _, c := range column.Children {
+		j, set := c.Find(int32(i))
+		switch name := c.Field.Name; {
+		case !set:
+		case name == "path":
+			file.Path = string(c.BytesAt(j))
+		case name == "size":
+			file.Size = &c.Ints[j]
+		case name == "deletionVector":
+			var vector deletionVector
+			err, file.DeletionVector = json.Unmarshal(c.AppendJSON(nil, j), &vector), &vector
+		}
+	}
+	return file, err
+}
+
+// checkpointDue reports whether the version that we just committed is one to checkpoint.
+func (s *snapshot) checkpointDue() bool {
+	settings := s.metadata.Configuration
+	// Such a table's statistics are in columns that we would not carry over.
+	if strings.EqualFold(settings["delta.checkpoint.writeStatsAsJson"], "false") {
+		return false
+	}
+	interval, err := strconv.ParseInt(settings["delta.checkpointInterval"], 10, 64)
+	if err != nil || interval < 1 {
+		interval = defaultCheckpointInterval
+	}
+	return s.version > 0 && s.version%interval == 0
+}
+
+func (f *format) writeCheckpoint(ctx context.Context) error {
+	s := f.at
+	w := parquet.NewWriter(checkpointColumns)
+	defer w.Close()
+	expired := time.Now().Add(-removeRetention(s.metadata.Configuration)).UnixMilli()
+	if err := addActions(w, s.standing()); err != nil {
+		return err
+	}
+	if err := f.carryFiles(ctx, w, expired); err != nil {
+		return err
+	}
+	recent := slices.DeleteFunc(s.recent(), func(a action) bool {
+		return a.Remove != nil && a.Remove.DeletionTimestamp != nil && *a.Remove.DeletionTimestamp < expired
+	})
+	if err := addActions(w, recent); err != nil {
+		return err
+	}
+	file, err := w.Finish(checkpointColumns)
+	if err != nil {
+		return err
+	}
+	// In a table that was dropped and made again meanwhile, this would bring the old one back.
+	if intact, err := f.intact(ctx); !intact {
+		return err
+	}
+	name := fmt.Sprintf("%s/%020d.checkpoint.parquet", logFolder, s.version)
+	if err := f.store.Put(ctx, name, file.Reader()); err != nil {
+		return err
+	}
+	s.checkpoint, s.tail, s.newest = []string{name}, nil, map[fileKey]int{}
+	hint, err := json.Marshal(lastCheckpoint{s.version, file.Rows})
+	if err != nil {
+		return err
+	}
+	return f.store.Put(ctx, hintPath, bytes.NewReader(hint))
+}
+
+// standing returns the actions that are not about files.
+func (s *snapshot) standing() []action {
+	actions := []action{{Protocol: s.protocol}, {Metadata: s.metadata}}
+	for _, app := range slices.Sorted(maps.Keys(s.txns)) {
+		actions = append(actions, action{Txn: s.txns[app]})
+	}
+	for _, domain := range slices.Sorted(maps.Keys(s.domains)) {
+		actions = append(actions, action{Domain: s.domains[domain]})
+	}
+	return actions
+}
+
+// carryFiles copies those adds and removes of the last checkpoint that still stand.
+func (f *format) carryFiles(ctx context.Context, w *parquet.Writer, expired int64) error {
+	kept := batch.New(checkpointColumns)
+	for rows, err := range f.checkpointRows(ctx, f.at.checkpoint, checkpointColumns) {
+		if err != nil {
+			return err
+		}
+		var keep []int32
+		removedAt := rows.Lookup([]string{"remove", "deletionTimestamp"})
+		for _, column := range []*batch.Column{rows.Child("add"), rows.Child("remove")} {
+			for i, row := range column.At {
+				file, err := fileAt(column, i)
+				if err != nil {
+					return err
+				}
+				_, replaced := f.at.newest[file.key()]
+				if j, dated := removedAt.FindRow(row); !replaced && (!dated || removedAt.Ints[j] >= expired) {
+					keep = append(keep, row)
+				}
+			}
+		}
+		kept.Truncate(0)
+		kept.Append(rows, keep)
+		w.Add(kept)
+	}
+	return nil
+}
+
+func addActions(w *parquet.Writer, actions []action) error {
+	rows := batch.New(checkpointColumns)
+	for page := range slices.Chunk(actions, actionsPerPage) {
+		data, err := json.Marshal(page)
+		if err != nil {
+			return err
+		}
+		var objects []map[string]any
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		if err := decoder.Decode(&objects); err != nil {
+			return err
+		}
+		rows.Truncate(0)
+		for _, object := range objects {
+			rows.AddRow()
+			if err := addFields(&rows.Column, object); err != nil {
+				return err
+			}
+		}
+		w.Add(rows)
+	}
+	return nil
+}
+
+func addFields(c *batch.Column, object map[string]any) (err error) {
+	for _, child := range c.Children {
+		value := object[child.Field.Name]
+		if child.Field.Name == "dataChange" {
+			value = false // a checkpoint states files, and changes none
+		}
+		err = errors.Join(err, addValue(child, value))
+	}
+	return err
+}
+
+// addValue adds the JSON form of a part of an action, whose shape is the column's.
+func addValue(c *batch.Column, value any) (err error) {
+	switch v := value.(type) {
+	case nil:
+	case []any:
+		c.AddList()
+		for _, element := range v {
+			c.AddElement()
+			err = errors.Join(err, addValue(c.Children[0], element))
+		}
+	case map[string]any:
+		if c.Kind == schema.Struct {
+			c.AddStruct()
+			return addFields(c, v)
+		}
+		c.AddList()
+		for _, key := range slices.Sorted(maps.Keys(v)) {
+			c.AddElement()
+			err = errors.Join(err, addValue(c.Children[0], key), addValue(c.Children[1], v[key]))
+		}
+	default:
+		if !c.AddText(fmt.Append(nil, v)) {
+			return fmt.Errorf("%s is %v, which a checkpoint cannot hold", c.Field.Name, v)
+		}
+	}
+	return err
+}
+
+var intervalUnits = map[string]time.Duration{
+	"nanosecond": time.Nanosecond, "microsecond": time.Microsecond, "millisecond": time.Millisecond,
+	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,
+}
+
+// removeRetention returns how long removes stay in checkpoints, where they keep VACUUM off
+// files that old versions need. A setting that we cannot read keeps them for good.
+func removeRetention(settings map[string]string) time.Duration {
+	const forever = 50 * 365 * 24 * time.Hour
+	text, set := settings["delta.deletedFileRetentionDuration"]
+	if !set {
+		return defaultRemoveRetention
+	}
+	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "interval"))
+	if len(words) == 0 || len(words)%2 != 0 {
+		return forever
+	}
+	var total time.Duration
+	for pair := range slices.Chunk(words, 2) {
+		count, err := strconv.ParseInt(pair[0], 10, 64)
+		unit := intervalUnits[strings.TrimSuffix(pair[1], "s")]
+		if err != nil || unit == 0 || count < 0 || count > int64((forever-total)/unit) {
+			return forever
+		}
+		total += time.Duration(count) * unit
+	}
+	return total
+}

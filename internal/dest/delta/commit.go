@@ -1,0 +1,88 @@
+package delta
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"landfall/internal/dest/lake"
+	"landfall/internal/store"
+)
+
+// engineName is how our commits show in a table's history.
+const engineName = "Landfall"
+
+func (f *format) Commit(ctx context.Context, u lake.Update) (lake.Snapshot, error) {
+	actions, err := f.at.actions(u, time.Now().UnixMilli())
+	if err != nil {
+		return lake.Snapshot{}, err
+	}
+	entry, err := encodeEntry(actions)
+	if err != nil {
+		return lake.Snapshot{}, err
+	}
+	if err := f.store.Create(ctx, entryPath(f.at.version+1), entry); errors.Is(err, store.ErrExists) {
+		return lake.Snapshot{}, lake.ErrRace
+	} else if err != nil {
+		return lake.Snapshot{}, err
+	}
+	f.at.advance(entry, actions)
+	if f.at.checkpointDue() {
+		if err := f.writeCheckpoint(ctx); err != nil {
+			f.log.Warn("The commit landed, but its checkpoint was not written; a later commit will write one",
+				"version", f.at.version, "error", err)
+		}
+	}
+	return f.describe()
+}
+
+// actions returns the log entry that makes an update.
+func (s *snapshot) actions(u lake.Update, now int64) ([]action, error) {
+	actions := []action{{CommitInfo: s.commitInfo(u, now)}}
+	table := s.table
+	if u.Overwrite || !u.Schema.Equal(table.schema) {
+		var err error
+		if table, err = table.evolve(u.Schema); err != nil {
+			return nil, err
+		}
+		if s.version < 0 {
+			table.metadata.ID, table.metadata.CreatedTime = uuid.NewString(), &now
+		}
+		if p := s.protocol.supporting(table.features()); p != s.protocol {
+			actions = append(actions, action{Protocol: p})
+		}
+		actions = append(actions, action{Metadata: table.metadata})
+	}
+	// With no lastUpdated, a retention that somebody sets later would expire it at once.
+	actions = append(actions, action{Txn: &txn{AppID: appPrefix + u.Pipeline, Version: u.State, LastUpdated: &now}})
+	for _, file := range u.Remove {
+		gone := &remove{fileAction: file.Entry.(fileAction), DeletionTimestamp: &now, ExtendedFileMetadata: new(true)}
+		gone.DataChange = true
+		actions = append(actions, action{Remove: gone})
+	}
+	for _, file := range u.Add {
+		// Of the characters in our paths, only this one means anything in a URI.
+		path := strings.ReplaceAll(file.Path, "%", "%25")
+		added := fileAction{Path: path, PartitionValues: table.encodePartition(file.Partition), Size: new(file.Size), DataChange: true}
+		actions = append(actions, action{Add: &add{fileAction: added, ModificationTime: now, Stats: file.Entry.(string)}})
+	}
+	return actions, nil
+}
+
+func (s *snapshot) commitInfo(u lake.Update, now int64) map[string]any {
+	mode := "Append"
+	if u.Overwrite || len(u.Remove) > 0 {
+		mode = "Overwrite"
+	}
+	info := map[string]any{
+		"timestamp": now, "operation": "WRITE", "operationParameters": map[string]string{"mode": mode},
+		"isBlindAppend": mode == "Append", "engineInfo": engineName, "txnId": u.ID,
+	}
+	if s.version >= 0 {
+		info["readVersion"] = s.version
+	}
+	return info
+}

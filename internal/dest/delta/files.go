@@ -1,0 +1,93 @@
+package delta
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"iter"
+	"regexp"
+	"strings"
+
+	"landfall/internal/dest/lake"
+	"landfall/internal/fault"
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
+	return func(yield func(lake.File, error) bool) {
+		s := f.at
+		if s.version < 0 {
+			yield(lake.File{}, fault.WithHint(fault.Final("there is no Delta table there"), "Check the location, or load into it first."))
+			return
+		}
+		for rows, err := range f.checkpointRows(ctx, s.checkpoint, checkpointColumns) {
+			if err != nil {
+				yield(lake.File{}, err)
+				return
+			}
+			adds := rows.Child("add")
+			for i := range adds.At {
+				var a fileAction
+				err := json.Unmarshal(adds.AppendJSON(nil, i), &a)
+				if _, replaced := s.newest[a.key()]; !replaced && !yield(s.table.file(a), err) {
+					return
+				}
+			}
+		}
+		for _, a := range s.recent() {
+			if a.Add != nil && !yield(s.table.file(a.Add.fileAction), nil) {
+				return
+			}
+		}
+	}
+}
+
+var absolute = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*:)?/`)
+
+func (d *definition) file(a fileAction) lake.File {
+	file := lake.File{Path: a.name(), Size: a.size(), Partition: d.decodePartition(a.PartitionValues), Schema: d.schema, Entry: a}
+	switch {
+	case a.DeletionVector != nil:
+		file.Unreadable = fault.WithHint(fault.Final("%q has deleted rows, and Landfall does not read the table feature deletionVectors", file.Path),
+			"Run REORG TABLE ... APPLY (PURGE) in Spark or Databricks, which rewrites such files.")
+	case absolute.MatchString(a.Path):
+		// The path is not shown, as a URL may hold a key.
+		file.Unreadable = fault.Final("the table names files by absolute paths, as a shallow clone does, and Landfall reads only those in the table's folder")
+	}
+	return file
+}
+
+// encodePartition returns a file's partition values as the log holds them.
+func (d *definition) encodePartition(values []*string) map[string]*string {
+	encoded := map[string]*string{}
+	for i, column := range d.partitions {
+		value := values[i]
+		if value != nil && column.Type.Kind == schema.TimestampNTZ {
+			value = new(strings.Replace(*value, "T", " ", 1))
+		}
+		encoded[column.StoredName()] = value
+	}
+	return encoded
+}
+
+func (d *definition) decodePartition(encoded map[string]*string) []*string {
+	values := make([]*string, len(d.partitions))
+	for i, column := range d.partitions {
+		value := encoded[column.StoredName()]
+		if value == nil || *value == "" {
+			continue
+		}
+		text := *value
+		switch kind := column.Type.Kind; {
+		case kind == schema.Timestamp && scalar.ParseTime([]byte(text)).Zone == scalar.NoZone:
+			text += "Z" // the older form does not say its zone
+		case kind == schema.Binary:
+			text = base64.StdEncoding.EncodeToString([]byte(text))
+		case (kind == schema.Float || kind == schema.Double) && strings.HasSuffix(text, "inf"):
+			text = strings.TrimSuffix(text, "inf") + "Infinity" // delta-rs writes them Rust's way
+		}
+		values[i] = &text
+	}
+	return values
+}

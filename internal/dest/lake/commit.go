@@ -1,0 +1,179 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"landfall/internal/dest"
+	"landfall/internal/fault"
+	"landfall/internal/ledger"
+	"landfall/internal/store"
+)
+
+const (
+	// Clean-up, ours or another engine's, takes files that nothing has referred to for
+	// seven days, or sooner if told to.
+	checkUploadsAfter = time.Hour
+	redoUploadsAfter  = 6 * 24 * time.Hour
+	// snapshotLife is how long a snapshot may be built on without reading the table again.
+	snapshotLife = time.Minute
+)
+
+// staged is what one buffer wrote.
+type staged struct {
+	tableID string
+	at      time.Time
+	files   []File
+	letters []string
+}
+
+// attempt is what the tries of one commit share.
+type attempt struct {
+	id string
+	// since is the pipeline's count of commits before the first try.
+	since   int64
+	rewrite rewrite
+}
+
+// now reads the wall clock alone, which unlike the monotonic one runs on while the machine sleeps.
+func now() time.Time { return time.Now().Round(0) }
+
+func conflict(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ledger.ErrConflict, fmt.Sprintf(format, args...))
+}
+
+// Commit implements [dest.Table].
+func (t *Table) Commit(ctx context.Context, c dest.Commit) (dest.Head, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	var loser *state
+	for {
+		if err := t.refresh(ctx); err != nil {
+			return dest.Head{}, err
+		}
+		if t.attempt == nil || t.attempt.id != c.ID {
+			t.attempt = &attempt{id: c.ID, since: t.state().count()}
+		}
+		// Look for our id before comparing positions: if an earlier try landed,
+		// the ledger has moved, and that would pass for a conflict.
+		landed, err := t.state().holds(ctx, t.store, c.ID, t.attempt.since)
+		if err != nil {
+			return dest.Head{}, err
+		}
+		if landed {
+			break
+		}
+		if loser != nil {
+			_ = t.store.Delete(ctx, statePath(loser.Number)) // at worst it stays, and nothing refers to it
+		}
+		if loser, err = t.try(ctx, c); err == nil {
+			break
+		} else if !errors.Is(err, ErrRace) {
+			return dest.Head{}, err
+		}
+	}
+	t.attempt.rewrite = rewrite{}
+	return t.head(ctx)
+}
+
+// try commits c on top of the snapshot, and returns the state file that it wrote, if any.
+func (t *Table) try(ctx context.Context, c dest.Commit) (*state, error) {
+	start := now()
+	next, err := t.admit(ctx, c)
+	if err != nil {
+		return nil, err
+	}
+	update := Update{ID: c.ID, Pipeline: t.pipeline, Schema: c.Schema, Overwrite: c.Overwrite}
+	var letters []string
+	for _, s := range c.Staged {
+		s := s.(*staged)
+		if err := t.checkUploads(ctx, s); err != nil {
+			return nil, err
+		}
+		update.Add, letters = append(update.Add, s.files...), append(letters, s.letters...)
+	}
+	if err := t.reconcile(ctx, &update); err != nil {
+		return nil, err
+	}
+	if len(update.Add) > 0 {
+		next.Rows = &Mark{Version: next.TableVersion, File: update.Add[0].Path}
+	}
+	if next.Letters, err = next.Letters.with(ctx, t.store, letters); err != nil {
+		return nil, err
+	}
+	if err := next.write(ctx, t.store); err != nil {
+		return nil, fmt.Errorf("write the ledger: %w", err)
+	}
+	if now().Sub(start) > snapshotLife {
+		return next, ErrRace
+	}
+	update.State = next.Number
+	snapshot, err := t.format.Commit(ctx, update)
+	if err != nil {
+		return next, fmt.Errorf("commit to %s: %w", t.store, err)
+	}
+	t.snapshot, t.states[t.pipeline] = snapshot, next
+	return next, nil
+}
+
+// admit applies the commit rule, and returns the state after c, less its files.
+func (t *Table) admit(ctx context.Context, c dest.Commit) (*state, error) {
+	if err := t.format.Writable(false); err != nil {
+		return nil, err
+	}
+	head, err := t.head(ctx)
+	if err != nil {
+		return nil, err
+	}
+	moved, err := head.Ledger.Apply(c.Change)
+	switch {
+	case err != nil:
+		return nil, err
+	case !c.Base.Equal(head.Schema):
+		return nil, conflict("it has another schema")
+	case head.Disturbed != "" && c.Change.NewGeneration == "":
+		return nil, conflict("%s", head.Disturbed)
+	case c.Overwrite && len(head.Others) > 0:
+		return nil, fault.WithHint(fault.Final("cannot overwrite %s: it also holds the rows of pipelines %q", t.store, slices.Sorted(maps.Keys(head.Others))),
+			"Use strategy: append, or another location.")
+	}
+	last := t.state()
+	next := &state{Version: formatVersion, Pipeline: t.pipeline, Previous: last.Number, TableVersion: t.snapshot.Version + 1, Ledger: moved}
+	next.Commits = slices.Concat(last.Commits[max(0, len(last.Commits)+1-recentCommits):], []string{c.ID})
+	if !c.Overwrite {
+		next.Totals, next.Letters = last.Totals, last.Letters
+		if head.Disturbed == "" {
+			next.Rows = last.Rows
+		}
+	}
+	next.Totals.Add(c.Counts)
+	return next, nil
+}
+
+// checkUploads refuses files that may be gone by the time that readers want them.
+func (t *Table) checkUploads(ctx context.Context, s *staged) error {
+	switch age := now().Sub(s.at); {
+	case s.tableID != "" && s.tableID != t.snapshot.TableID:
+		return conflict("it was dropped after the rows were written")
+	case age > redoUploadsAfter:
+		return conflict("the rows were written over six days ago, and clean-up may take them")
+	case age <= checkUploadsAfter:
+		return nil
+	}
+	names := slices.Clone(s.letters)
+	for _, f := range s.files {
+		names = append(names, f.Path)
+	}
+	for _, name := range names {
+		if _, err := t.store.Stat(ctx, name); errors.Is(err, store.ErrNotFound) {
+			return conflict("%s was removed before it was committed", name)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package lake
+
+import (
+	"encoding/binary"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"strings"
+
+	"landfall/internal/batch"
+	"landfall/internal/fault"
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+const (
+	microsPerHour = scalar.MicrosPerDay / 24
+
+	// nullFolder is Hive's name for a null partition value.
+	nullFolder = "__HIVE_DEFAULT_PARTITION__"
+	// longestInFolder keeps name=value within the 255 bytes that file systems allow.
+	longestInFolder = 100
+)
+
+// PartitionType returns the type of a level's values in a table of schema s.
+func PartitionType(s *schema.Schema, level schema.Partition) (schema.Type, error) {
+	t := s.Type()
+	for _, name := range level.Column {
+		i := t.Index(name)
+		if t.Kind != schema.Struct || i < 0 {
+			return t, fault.Final("cannot partition by %s: there is no such column", level.Column)
+		}
+		t = t.Fields[i].Type
+	}
+	clock := t.Kind == schema.Timestamp || t.Kind == schema.TimestampNTZ
+	switch {
+	case level.Transform == schema.Day && (clock || t.Kind == schema.Date):
+		return schema.Type{Kind: schema.Date}, nil
+	case level.Transform == schema.Hour && t.Kind == schema.Date:
+		return schema.Type{Kind: schema.Timestamp}, nil
+	case level.Transform == schema.Hour && clock,
+		level.Transform == schema.Identity && !t.Kind.Nested() && t.Kind != schema.Binary:
+		return t, nil
+	}
+	return t, fault.Final("cannot partition by %s: the column's type is %s", schema.PartitionSpec{Field: level.Column, Transform: level.Transform}, t)
+}
+
+// group is the rows of a batch that share their partition values.
+type group struct {
+	key  string
+	rows []int32
+}
+
+// splitter reads the partition values of one batch's rows.
+type splitter struct {
+	batch   *batch.Batch
+	levels  []schema.Partition
+	columns []*batch.Column
+	types   []schema.Type
+}
+
+func newSplitter(rows *batch.Batch) (*splitter, error) {
+	s := &splitter{batch: rows, levels: rows.Schema.PartitionBy}
+	for _, level := range s.levels {
+		t, err := PartitionType(rows.Schema, level)
+		if err != nil {
+			return nil, err
+		}
+		s.columns, s.types = append(s.columns, rows.Lookup(level.Column)), append(s.types, t)
+	}
+	return s, nil
+}
+
+func (s *splitter) groups() []group {
+	var groups []group
+	var key []byte
+	index, at := map[string]int{}, -1
+	for row := range s.batch.Slots {
+		key = s.appendKey(key[:0], row)
+		// Neighbours mostly share their values, and then need no look-up.
+		if at < 0 || groups[at].key != string(key) {
+			var known bool
+			if at, known = index[string(key)]; !known {
+				at, groups = len(groups), append(groups, group{key: string(key)})
+				index[groups[at].key] = at
+			}
+		}
+		groups[at].rows = append(groups[at].rows, row)
+	}
+	return groups
+}
+
+// appendKey appends bytes that are equal just when rows' partition values are.
+func (s *splitter) appendKey(key []byte, row int32) []byte {
+	for level, c := range s.columns {
+		i, ok := c.FindRow(row)
+		switch {
+		case !ok:
+			key = append(key, 0)
+		case len(c.Ints) > 0:
+			key = binary.LittleEndian.AppendUint64(append(key, 1), uint64(s.transform(level, c.Ints[i])))
+		case len(c.Floats) > 0:
+			key = binary.LittleEndian.AppendUint64(append(key, 1), math.Float64bits(c.Floats[i]))
+		default:
+			value := c.BytesAt(i)
+			key = append(binary.AppendUvarint(append(key, 1), uint64(len(value))), value...)
+		}
+	}
+	return key
+}
+
+func (s *splitter) transform(level int, v int64) int64 {
+	transform := s.levels[level].Transform
+	if transform == schema.Identity {
+		return v
+	}
+	if s.columns[level].Kind == schema.Date {
+		v *= scalar.MicrosPerDay
+	}
+	if transform == schema.Day {
+		return floorDiv(v, scalar.MicrosPerDay)
+	}
+	return floorDiv(v, microsPerHour) * microsPerHour
+}
+
+func floorDiv(v, unit int64) int64 {
+	if v%unit < 0 {
+		return v/unit - 1
+	}
+	return v / unit
+}
+
+// values returns a row's partition values as text.
+func (s *splitter) values(row int32) []*string {
+	values := make([]*string, len(s.levels))
+	for level, c := range s.columns {
+		i, ok := c.FindRow(row)
+		if !ok {
+			continue
+		}
+		if s.levels[level].Transform != schema.Identity {
+			t := s.types[level]
+			c, i = &batch.Column{Kind: t.Kind, Field: schema.Field{Type: t}, Ints: []int64{s.transform(level, c.Ints[i])}}, 0
+		}
+		values[level] = new(string(c.AppendText(nil, i)))
+	}
+	return values
+}
+
+// folder returns the folders of a partition, each followed by a slash. They are for
+// people: readers take the values from the table's metadata.
+func folder(levels []schema.Partition, values []*string) string {
+	var path strings.Builder
+	for i, level := range levels {
+		value := nullFolder
+		if values[i] != nil {
+			value = escapeFolder(*values[i])
+		}
+		path.WriteString(escapeFolder(level.Name) + "=" + value + "/")
+	}
+	return path.String()
+}
+
+// escapeFolder escapes as Hive does, but all that any file system or store dislikes. That
+// takes in a leading underscore or dot, for which Hadoop's tools pass over a folder.
+func escapeFolder(text string) string {
+	var out []byte
+	for i, c := range []byte(text) {
+		if len(out) > longestInFolder {
+			return fmt.Sprintf("%s-%08x", out, crc32.ChecksumIEEE([]byte(text)))
+		}
+		plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-'
+		if plain || i > 0 && (c == '_' || c == '.' && i < len(text)-1) {
+			out = append(out, c)
+		} else {
+			out = fmt.Appendf(out, "%%%02X", c)
+		}
+	}
+	return string(out)
+}

@@ -1,0 +1,140 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"iter"
+
+	"landfall/internal/batch"
+	"landfall/internal/fault"
+	"landfall/internal/parquet"
+	"landfall/internal/store"
+)
+
+// Rows implements [dest.Reader].
+func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		var files []File
+		err := t.atHead(ctx, func() (err error) {
+			files, err = t.liveFiles(ctx)
+			return err
+		})
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for rows, err := range t.read(ctx, files) {
+			if !yield(rows, lost(err)) {
+				return
+			}
+		}
+	}
+}
+
+// atHead calls look with the newest snapshot in place.
+func (t *Table) atHead(ctx context.Context, look func() error) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.refresh(ctx); err != nil {
+		return err
+	}
+	return look()
+}
+
+func (t *Table) liveFiles(ctx context.Context) (files []File, err error) {
+	for f, err := range t.format.Files(ctx) {
+		if err != nil {
+			return nil, fmt.Errorf("list the files of %s: %w", t.store, err)
+		}
+		files = append(files, f)
+	}
+	return files, nil
+}
+
+// read yields the rows of files, each under its own schema, and ends at the first error.
+func (t *Table) read(ctx context.Context, files []File) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		for _, f := range files {
+			if f.Unreadable != nil {
+				yield(nil, f.Unreadable)
+				return
+			}
+		}
+		for _, f := range files {
+			for rows, err := range ReadParquet(ctx, t.store, f) {
+				if err == nil {
+					err = fillPartition(rows, f)
+				}
+				if !yield(rows, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+// ReadParquet yields the rows of a file under its schema. An error is final if the
+// fault is the file's and not the store's.
+func ReadParquet(ctx context.Context, st store.Store, f File) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		object, err := st.Open(ctx, f.Path)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		defer object.Close()
+		source := &watchedReader{ReaderAt: object}
+		for rows, err := range parquet.Read(source, object.Size(), f.Schema) {
+			switch {
+			case err == nil:
+				err = ctx.Err()
+			case source.err != nil:
+				err = fmt.Errorf("read %s: %w", f.Path, source.err)
+			default:
+				err = fault.Final("read %s: %w", f.Path, err)
+			}
+			if !yield(rows, err) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// watchedReader remembers a failure of the store.
+type watchedReader struct {
+	io.ReaderAt
+	err error
+}
+
+func (r *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := r.ReaderAt.ReadAt(p, offset)
+	if err != nil && err != io.EOF && offset >= 0 {
+		r.err = err
+	}
+	return n, err
+}
+
+// fillPartition fills the columns that the file holds as partition values alone.
+func fillPartition(rows *batch.Batch, f File) error {
+	count := rows.Slots
+	defer func() { rows.Slots = count }()
+	for i, level := range f.Schema.PartitionBy {
+		if level.Derived() {
+			continue
+		}
+		column := rows.Child(level.Name)
+		column.Truncate(0)
+		if f.Partition[i] == nil {
+			continue
+		}
+		text := []byte(*f.Partition[i])
+		// A value is added to the newest row, so each row takes a turn at being that.
+		for rows.Slots = 1; rows.Slots <= count; rows.Slots++ {
+			if !column.AddText(text) {
+				return fault.Final("%s has the partition value %q, which is not a %s", f.Path, text, column.Field.Type)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"landfall/internal/schema"
+	"landfall/internal/store"
+)
+
+// rewriteBuffer is the memory at which a rewrite writes out what it has gathered.
+const rewriteBuffer = 16 << 20
+
+// rewrite is the files that a commit has converted so far. It outlives a lost race, so
+// that the next try converts only what the winner added, and so catches up in the end.
+type rewrite struct {
+	schema  *schema.Schema
+	sources map[string]bool
+	output  staged
+}
+
+// reconcile completes u, so that each file that is live after it can be read under u.Schema.
+func (t *Table) reconcile(ctx context.Context, u *Update) error {
+	layout, err := t.format.Layout(u.Schema)
+	if err != nil {
+		return err
+	}
+	if u.Overwrite || t.snapshot.Schema != nil && !readsAs(t.snapshot.Schema, layout.Schema) {
+		if u.Remove, err = t.liveFiles(ctx); err != nil {
+			return err
+		}
+		if err := t.format.Writable(len(u.Remove) > 0); err != nil {
+			return err
+		}
+	}
+	var stale, fit []File
+	if !u.Overwrite {
+		stale = slices.Clone(u.Remove)
+	}
+	for _, f := range u.Add {
+		if readsAs(f.Schema, layout.Schema) {
+			fit = append(fit, f)
+		} else {
+			stale = append(stale, f)
+		}
+	}
+	if len(stale) == 0 {
+		return nil
+	}
+	converted, err := t.convert(ctx, stale, layout)
+	if err != nil {
+		return fmt.Errorf("rewrite the rows of %s under its new schema: %w", t.store, err)
+	}
+	u.Add = slices.Concat(fit, converted)
+	return nil
+}
+
+// readsAs reports whether files of one schema serve unchanged in a table of another.
+func readsAs(file, table *schema.Schema) bool {
+	samePartitions := (&schema.Schema{PartitionBy: file.PartitionBy}).Equal(&schema.Schema{PartitionBy: table.PartitionBy})
+	return samePartitions && storedAlike(file.Type(), table.Type())
+}
+
+func storedAlike(file, table schema.Type) bool {
+	if file.Kind != table.Kind {
+		return false
+	}
+	for i, f := range file.Fields {
+		j := table.Match(file, i)
+		if j < 0 {
+			return false
+		}
+		g := table.Fields[j]
+		if f.StoredName() != g.StoredName() || f.ID != 0 && f.ID != g.ID || !storedAlike(f.Type, g.Type) {
+			return false
+		}
+	}
+	return true
+}
+
+// convert returns files of the given layout that hold the rows of sources.
+func (t *Table) convert(ctx context.Context, sources []File, layout Layout) ([]File, error) {
+	r := &t.attempt.rewrite
+	todo := slices.DeleteFunc(slices.Clone(sources), func(f File) bool { return f.Unreadable == nil && r.sources[f.Path] })
+	// If an earlier source has gone, its rows cannot be picked out of the output.
+	reusable := r.schema != nil && len(sources)-len(todo) == len(r.sources) && readsAs(r.schema, layout.Schema) &&
+		t.checkUploads(ctx, &r.output) == nil
+	if !reusable {
+		*r, todo = rewrite{schema: layout.Schema, sources: map[string]bool{}, output: staged{at: now()}}, sources
+	}
+	files, err := t.copyRows(ctx, todo, layout)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, t.explainMissing(ctx, err)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, f := range todo {
+		r.sources[f.Path] = true
+	}
+	r.output.files = append(r.output.files, files...)
+	return r.output.files, nil
+}
+
+// explainMissing tells a file that was replaced and cleared meanwhile from one that is lost.
+func (t *Table) explainMissing(ctx context.Context, missing error) error {
+	before := t.snapshot.Version
+	if err := t.refresh(ctx); err != nil {
+		return err
+	}
+	if t.snapshot.Version != before {
+		return ErrRace
+	}
+	return lost(missing)
+}
+
+func (t *Table) copyRows(ctx context.Context, sources []File, layout Layout) (files []File, err error) {
+	buf := newBuffer(t)
+	defer func() { buf.Close() }()
+	flush := func() error {
+		written, err := buf.write(ctx, layout.Schema, layout)
+		buf.Close()
+		files, buf = append(files, written...), newBuffer(t)
+		return err
+	}
+	for rows, err := range t.read(ctx, sources) {
+		if err != nil {
+			return nil, err
+		}
+		if rows, err = convert(rows, layout.Schema); err != nil {
+			return nil, err
+		}
+		if err := buf.Add(rows); err != nil {
+			return nil, err
+		}
+		if buf.Size() >= rewriteBuffer {
+			if err := flush(); err != nil {
+				return nil, err
+			}
+		}
+	}
+	err = flush()
+	return files, err
+}

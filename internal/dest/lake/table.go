@@ -1,0 +1,125 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	"landfall/internal/dest"
+	"landfall/internal/ledger"
+	"landfall/internal/schema"
+	"landfall/internal/store"
+)
+
+// Table is a lake table, as one pipeline sees it. It is a [dest.Table] and a [dest.Reader].
+type Table struct {
+	store    store.Store
+	pipeline string
+	limits   schema.Limits
+
+	mu       sync.Mutex // guards the rest, as a buffer may be staged during a commit
+	format   Format
+	snapshot Snapshot
+	states   map[string]*state // by pipeline; nil until the table is first read
+	attempt  *attempt          // the commit whose outcome is open
+}
+
+// New returns the table that format keeps in st.
+func New(st store.Store, format Format, pipeline string) *Table {
+	return &Table{store: st, format: format, pipeline: pipeline, limits: format.Limits()}
+}
+
+// Head implements [dest.Table].
+func (t *Table) Head(ctx context.Context) (dest.Head, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.refresh(ctx); err != nil {
+		return dest.Head{}, err
+	}
+	return t.head(ctx)
+}
+
+// refresh reads the newest snapshot, and those of its state files that are new.
+func (t *Table) refresh(ctx context.Context) error {
+	snapshot, err := t.format.Refresh(ctx)
+	if err != nil {
+		return fmt.Errorf("read table %s: %w", t.store, err)
+	}
+	states := map[string]*state{}
+	for pipeline, number := range snapshot.States {
+		s := t.states[pipeline]
+		if s == nil || s.Number != number || snapshot.TableID != t.snapshot.TableID {
+			if s, err = readState(ctx, t.store, pipeline, number); err != nil {
+				return err
+			}
+		}
+		states[pipeline] = s
+	}
+	t.snapshot, t.states = snapshot, states
+	return nil
+}
+
+// state returns this pipeline's state, which is empty before its first commit.
+func (t *Table) state() *state {
+	if s := t.states[t.pipeline]; s != nil {
+		return s
+	}
+	return &state{}
+}
+
+func (t *Table) head(ctx context.Context) (head dest.Head, err error) {
+	own := t.state()
+	head = dest.Head{TableID: t.snapshot.TableID, Schema: t.snapshot.Schema, Size: t.snapshot.Size,
+		Ledger: own.Ledger, Totals: own.Totals, Others: map[string]*ledger.Ledger{}}
+	for pipeline, s := range t.states {
+		if pipeline != t.pipeline {
+			head.Others[pipeline] = s.Ledger
+		}
+	}
+	if own.Rows != nil {
+		if head.Disturbed, err = t.format.Disturbance(ctx, *own.Rows, own.TableVersion); err != nil {
+			return dest.Head{}, fmt.Errorf("read the history of %s: %w", t.store, err)
+		}
+	}
+	return head, nil
+}
+
+// Limits implements [dest.Table].
+func (t *Table) Limits() schema.Limits { return t.limits }
+
+// Check implements [dest.Table].
+func (t *Table) Check(ctx context.Context) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.refresh(ctx); err != nil {
+		return err
+	}
+	if err := t.format.Writable(false); err != nil {
+		return err
+	}
+	for _, folder := range []string{".", stateFolder} {
+		if err := t.store.Check(ctx, folder); err != nil {
+			return err
+		}
+	}
+	return t.format.Check(ctx)
+}
+
+// NewBuffer implements [dest.Table].
+func (t *Table) NewBuffer() dest.Buffer { return newBuffer(t) }
+
+// layout returns how files of schema s are to be written, and the table that they are for.
+func (t *Table) layout(ctx context.Context, s *schema.Schema) (layout Layout, tableID string, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.states == nil {
+		if err := t.refresh(ctx); err != nil {
+			return Layout{}, "", err
+		}
+	}
+	layout, err = t.format.Layout(s)
+	return layout, t.snapshot.TableID, err
+}
+
+// Close implements [dest.Table]. A lake table holds nothing open.
+func (t *Table) Close() error { return nil }

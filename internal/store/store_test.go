@@ -1,0 +1,85 @@
+package store_test
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"landfall/internal/fault"
+	"landfall/internal/option"
+	"landfall/internal/store"
+	"landfall/internal/store/storetest"
+)
+
+func TestDiskConforms(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) store.Store { return store.NewDisk(filepath.Join(t.TempDir(), "new", "table")) })
+}
+
+func TestFaultyConformsWithoutCue(t *testing.T) {
+	storetest.Run(t, func(t *testing.T) store.Store { return storetest.NewFaulty(store.NewDisk(t.TempDir())) })
+}
+
+func TestOpenReadsLocations(t *testing.T) {
+	for location, want := range map[option.Location]string{
+		"./lake/orders/": "lake/orders", "file:///data/my%20lake": "/data/my lake", "FILE:/data": "/data", "a:b": "a:b",
+	} {
+		if st, err := store.Open(location); err != nil || st.String() != filepath.FromSlash(want) {
+			t.Errorf("Open(%q) = %v, %v; want %s", location, st, err, want)
+		}
+	}
+	for _, location := range []option.Location{"", " ", "s3://key:hunter2@bucket/t", "dbfs:/mnt/t", "file://lake/orders", "file:///t?hunter2"} {
+		_, err := store.Open(location)
+		if !errors.Is(err, fault.ErrUsage) || fault.Hint(err) == "" || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("Open(%q): got %v, want a usage error with a hint and no secret", location, err)
+		}
+	}
+}
+
+func TestUnusablePathsAreFinal(t *testing.T) {
+	dir := t.TempDir()
+	at := func(name string) string { return filepath.Join(dir, name) }
+	err := errors.Join(os.WriteFile(at("file"), nil, 0o600), os.Symlink(at("nowhere/deep"), at("dangling")), os.Mkdir(at("locked"), 0o500))
+	if err != nil {
+		t.Fatal(err)
+	}
+	cases := map[string]string{
+		at("file"):                   "a file where a folder must be",
+		at("file/table"):             "a file where a folder must be",
+		at("dangling"):               "not a usable path",
+		at(strings.Repeat("x", 300)): "not a usable path",
+	}
+	if os.Geteuid() > 0 { // permissions do not bind root
+		cases[at("locked/table")] = "not open to this user"
+	}
+	for root, want := range cases {
+		disk := store.NewDisk(root)
+		for _, err := range []error{disk.Check(t.Context(), "log"), disk.Create(t.Context(), "log/0", nil), disk.Put(t.Context(), "a", strings.NewReader(""))} {
+			if !errors.Is(err, fault.ErrFinal) || !strings.Contains(err.Error(), want) || fault.Hint(err) == "" {
+				t.Errorf("%.60s: got %v, want a final error with %q and a hint", root, err, want)
+			}
+		}
+	}
+	if _, err := store.NewDisk(at("file")).List(t.Context(), "log", ""); !errors.Is(err, fault.ErrFinal) {
+		t.Errorf("a file passed for an empty folder: %v", err)
+	}
+}
+
+func TestNamesCannotLeaveTheFolder(t *testing.T) {
+	for _, name := range []string{"../other", "/other", "a/../../other"} {
+		if _, err := store.NewDisk(t.TempDir()).Get(t.Context(), name); !errors.Is(err, fault.ErrFinal) {
+			t.Errorf("Get(%q): got %v, want a final error", name, err)
+		}
+	}
+}
+
+func TestCheckMakesNoFolder(t *testing.T) {
+	dir := t.TempDir()
+	if err := store.NewDisk(filepath.Join(dir, "a", "b")).Check(t.Context(), "log"); err != nil {
+		t.Fatal(err)
+	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Fatalf("left behind %v (%v)", left, err)
+	}
+}
