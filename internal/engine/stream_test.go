@@ -97,11 +97,16 @@ func TestWorkersThatStartTogetherShareOneLedger(t *testing.T) {
 
 func TestMemberCommitsBeforeLettingGo(t *testing.T) {
 	inWorld(t, func(w *world) {
-		a := w.stream(inGroup)
+		thaw := make(chan struct{})
+		a := w.stream(inGroup, frozenUntil(thaw))
 		w.fill(p1, 3)
 		w.pass(time.Second)
 		w.equal("offset mirrored before the commit", w.mirrored(p1), int64(0))
 		b := w.stream(inGroup)
+		w.pass(interval + time.Second)
+		w.expectLanded()
+		close(thaw)
+		w.pass(time.Second)
 		w.expectAll()
 		w.equal("offset mirrored", w.mirrored(p1), int64(3))
 		w.fill(p1, 2)
