@@ -64,7 +64,7 @@ func (a *app) runDemo(ctx context.Context, orders int, folder string) error {
 	p, err := config.Load(a.catalog, config.Request{Needs: config.NeedAll, Overrides: []config.Override{
 		{Flag: "-b", Path: "source.brokers", Value: broker.Address()},
 		{Flag: "-t", Path: "source.topics", Value: demo.Topic},
-		{Flag: "--to", Path: "destination.location", Value: folder},
+		{Flag: "--to", Path: "destination.location", Value: config.Literal(folder)},
 	}})
 	if err != nil {
 		return err

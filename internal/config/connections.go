@@ -38,9 +38,13 @@ func (l *loader) withConnections(root *node) *node {
 	defaults := file.get("defaults")
 	for _, c := range connectable {
 		name := root.get(c.section).get("connection")
-		// A default connection's login must not be sent to an address that a pipeline gives.
-		if name == nil && root.get(c.section).get(c.address).absent() {
-			name = defaults.get(c.section).get("connection")
+		if usual := defaults.get(c.section).get("connection"); name == nil && usual != nil {
+			// A default connection's login must not be sent to an address that a pipeline gives.
+			if root.get(c.section).get(c.address).absent() {
+				name = usual
+			} else {
+				defaults = nest(&node{}, c.section, "connection").over(defaults)
+			}
 		}
 		if name.absent() {
 			continue

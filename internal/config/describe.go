@@ -67,7 +67,7 @@ func typeName(v reflect.Value) string {
 		return "duration"
 	}
 	switch {
-	case v.Kind() == reflect.Struct && hasSettings(v):
+	case isSection(v.Type()):
 		return "section"
 	case v.Kind() == reflect.Bool:
 		return "boolean"

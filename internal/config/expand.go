@@ -67,3 +67,6 @@ func localPath(path, dir string) string {
 	}
 	return filepath.Join(dir, path)
 }
+
+// Literal returns the setting that stands for text, even if that holds ${.
+func Literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }

@@ -43,6 +43,18 @@ func fieldsOf(v reflect.Value) (fields []field, holders []reflect.Value) {
 	return fields, append(holders, v)
 }
 
+// isSection reports whether t is a struct of settings, or points to one.
+func isSection(t reflect.Type) bool {
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	if t.Kind() != reflect.Struct {
+		return false
+	}
+	fields, _ := fieldsOf(reflect.Zero(t))
+	return len(fields) > 0
+}
+
 func keysOf(fields []field) []string {
 	keys := make([]string, len(fields))
 	for i, f := range fields {

@@ -30,7 +30,7 @@ func (f filler) fill(v reflect.Value, n *node, parent origin, path string, enum 
 			f.fill(v.Elem(), n, parent, path, enum)
 		}
 	case n.absent():
-		if v.Kind() == reflect.Struct && !takesText(v) {
+		if isSection(v.Type()) {
 			f.section(v, nil, parent, path)
 		}
 	case v.Kind() != reflect.String && n.asStructure().shape != scalar:
@@ -54,7 +54,7 @@ func (f filler) structure(v reflect.Value, n *node, parent origin, path string, 
 		f.viaJSON(target, n, path)
 	case n.shape == list && v.Kind() == reflect.Slice:
 		f.items(v, n.items, path, enum)
-	case n.shape == mapping && v.Kind() == reflect.Struct && hasSettings(v):
+	case n.shape == mapping && isSection(v.Type()):
 		f.section(v, n, parent, path)
 	default:
 		f.mismatch(v, n, path)
@@ -64,7 +64,7 @@ func (f filler) structure(v reflect.Value, n *node, parent origin, path string, 
 func (f filler) mismatch(v reflect.Value, n *node, path string) {
 	want := "a single value"
 	switch {
-	case v.Kind() == reflect.Struct && hasSettings(v):
+	case isSection(v.Type()):
 		fields, _ := fieldsOf(v)
 		want = "keys such as " + strings.Join(keysOf(fields[:min(len(fields), 4)]), ", ")
 	case v.Kind() == reflect.Map:
@@ -101,7 +101,7 @@ func (f filler) section(v reflect.Value, n *node, at origin, path string) {
 		} else if !misspelt && !f.unused(inner) {
 			f.found.add(e.at, missing(inner))
 		}
-		failed[field.key] = len(*f.found) > before
+		failed[field.key] = len(*f.found) > before && !isSection(field.value.Type())
 	}
 	for _, holder := range holders {
 		// A struct that lacks a field would be blamed for mistakes that it does not have.
@@ -229,9 +229,4 @@ func (f filler) plain(n *node, path string, complete *bool) any {
 func takesText(v reflect.Value) bool {
 	_, ok := v.Addr().Interface().(encoding.TextUnmarshaler)
 	return ok
-}
-
-func hasSettings(v reflect.Value) bool {
-	fields, _ := fieldsOf(v)
-	return len(fields) > 0
 }

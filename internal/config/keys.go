@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"landfall/internal/fault"
 	"landfall/internal/option"
@@ -32,6 +33,9 @@ var keyStart = regexp.MustCompile(`^[^:=\s]{0,60}`)
 func unknownKey(section, key string, known []string) error {
 	if slices.Contains(unbuiltKeys, join(section, key)) {
 		return fmt.Errorf("%s is not supported yet", join(section, key))
+	}
+	if strings.HasPrefix(key, "\u00a0") {
+		return errors.New("this line is indented with no-break spaces, as text from a web page may be; YAML allows only plain ones")
 	}
 	if start := keyStart.FindString(key); start != key {
 		return fault.WithHint(fmt.Errorf("unknown key %q", start+"..."), "Write key: value, with a space after the colon.")

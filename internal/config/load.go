@@ -139,7 +139,35 @@ func (l *loader) chooseDestination(d *Destination, root *node) *node {
 
 // finishSource folds in -F and -X, after which the source must be complete.
 func (l *loader) finishSource(p *Pipeline, root *node) {
-	s, settings := &p.Source, root.get("source")
+	switch {
+	case l.overrides("source.start"):
+		p.Start = engine.OnCommandLine
+	case !p.Source.Kafka.Start.IsZero():
+		p.Start = engine.InFile
+	}
+	if l.Needs&NeedCluster == 0 || !l.applyProperties(&p.Source) {
+		return
+	}
+	p.Source.Kafka.Group = p.Source.Reading.Group
+
+	settings := root.get("source")
+	if !settings.absent() && settings.asStructure().shape != mapping {
+		return
+	}
+	given := func(key string) bool { return !settings.get(key).absent() }
+	if len(p.Source.Kafka.Brokers) == 0 && !given("brokers") {
+		l.found.add(l.whole(), missing("source.brokers"))
+	}
+	if l.Needs&NeedTopics != 0 && !slices.ContainsFunc([]string{"topics", "pattern", "partitions"}, given) {
+		l.found.add(l.whole(), fault.WithHint(errors.New("no topics are named"), "Give source.topics, source.pattern or source.partitions in a pipeline file, or use -t."))
+	}
+}
+
+// applyProperties lays -F and -X over s, except where a flag gives the setting outright.
+func (l *loader) applyProperties(s *Source) (ok bool) {
+	if l.PropertiesFile == "" && len(l.Properties) == 0 {
+		return true
+	}
 	brokers := s.Kafka.Brokers
 	extras, err := s.Kafka.Apply(l.PropertiesFile, l.Properties)
 	for _, err := range option.Split(err) {
@@ -151,27 +179,5 @@ func (l *loader) finishSource(p *Pipeline, root *node) {
 	if !l.overrides("source.group") {
 		s.Reading.Group = cmp.Or(extras.Group, s.Reading.Group)
 	}
-	s.Kafka.Group = s.Reading.Group
-
-	switch {
-	case l.overrides("source.start"):
-		p.Start = engine.OnCommandLine
-	case !s.Kafka.Start.IsZero():
-		p.Start = engine.InFile
-	}
-
-	if !settings.absent() && settings.asStructure().shape != mapping || err != nil {
-		return
-	}
-	at := cmp.Or(root.find("source").at, l.whole())
-	if l.File == "" {
-		at = origin{}
-	}
-	if l.Needs&NeedCluster != 0 && len(s.Kafka.Brokers) == 0 && settings.get("brokers").absent() {
-		l.found.add(at, missing("source.brokers"))
-	}
-	named := func(key string) bool { return !settings.get(key).absent() }
-	if l.Needs&NeedTopics != 0 && !slices.ContainsFunc([]string{"topics", "pattern", "partitions"}, named) {
-		l.found.add(at, fault.WithHint(errors.New("no topics are named"), "Give source.topics, source.pattern or source.partitions in a pipeline file, or use -t."))
-	}
+	return err == nil
 }

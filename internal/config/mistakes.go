@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"landfall/internal/fault"
 )
@@ -16,13 +17,26 @@ type mistake struct {
 	err error
 }
 
+// prefix says where the mistake is, without naming a setting twice.
+func (m mistake) prefix() string {
+	path, bySet := strings.CutPrefix(m.at.name, "--set ")
+	switch {
+	case m.at.name == "":
+		return ""
+	case bySet && strings.HasPrefix(m.err.Error(), path+": "):
+		return "--set "
+	default:
+		return m.at.String() + ": "
+	}
+}
+
 func (m *mistakes) add(at origin, err error) { *m = append(*m, mistake{at, err}) }
 
-// err joins the mistakes in the order of their lines, or returns nil.
+// err joins the mistakes in the order of their lines, those of a whole file last, or returns nil.
 func (m mistakes) err() error {
 	const most = 25
 	slices.SortStableFunc(m, func(a, b mistake) int {
-		return cmp.Or(cmp.Compare(a.at.name, b.at.name), cmp.Compare(a.at.line, b.at.line))
+		return cmp.Or(cmp.Compare(a.at.name, b.at.name), cmp.Compare(uint(a.at.line-1), uint(b.at.line-1)))
 	})
 	// A struct may validate those that it holds, and an alias repeats its anchor.
 	seen := map[string]bool{}
@@ -34,11 +48,7 @@ func (m mistakes) err() error {
 	})
 	var errs []error
 	for _, one := range m[:min(len(m), most)] {
-		if one.at.name == "" {
-			errs = append(errs, fault.Usage("%w", one.err))
-		} else {
-			errs = append(errs, fault.Usage("%s: %w", one.at, one.err))
-		}
+		errs = append(errs, fault.Usage("%s%w", one.prefix(), one.err))
 	}
 	if len(m) > most {
 		errs = append(errs, fault.Usage("and %d more mistakes", len(m)-most))

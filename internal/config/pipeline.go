@@ -8,6 +8,7 @@ package config
 
 import (
 	"context"
+	"log/slog"
 	"reflect"
 
 	"landfall/internal/decode"
@@ -69,8 +70,8 @@ func (d Destination) String() string {
 }
 
 // OpenTable opens the pipeline's destination. It writes nothing.
-func (p *Pipeline) OpenTable(ctx context.Context) (dest.Table, error) {
-	return p.Destination.kind.open(ctx, p.Destination.Own, p.Name)
+func (p *Pipeline) OpenTable(ctx context.Context, log *slog.Logger) (dest.Table, error) {
+	return p.Destination.kind.open(ctx, p.Destination.Own, p.Name, log)
 }
 
 // Catalog lists the formats and destinations that a binary has.
@@ -84,16 +85,16 @@ type Catalog struct {
 type DestinationType struct {
 	name    string
 	options func() any
-	open    func(ctx context.Context, options any, pipeline string) (dest.Table, error)
+	open    func(ctx context.Context, options any, pipeline string, log *slog.Logger) (dest.Table, error)
 }
 
 // NewDestinationType describes a destination whose own settings are the struct O.
-func NewDestinationType[O any, T dest.Table](name string, open func(ctx context.Context, options O, pipeline string) (T, error)) DestinationType {
+func NewDestinationType[O any, T dest.Table](name string, open func(ctx context.Context, options O, pipeline string, log *slog.Logger) (T, error)) DestinationType {
 	return DestinationType{
 		name:    name,
 		options: func() any { return new(O) },
-		open: func(ctx context.Context, options any, pipeline string) (dest.Table, error) {
-			return open(ctx, *options.(*O), pipeline)
+		open: func(ctx context.Context, options any, pipeline string, log *slog.Logger) (dest.Table, error) {
+			return open(ctx, *options.(*O), pipeline, log)
 		},
 	}
 }

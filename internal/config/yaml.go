@@ -108,7 +108,7 @@ func (c *converter) withinLimits(tokens token.Tokens) bool {
 
 var (
 	quoted   = regexp.MustCompile(` ?(".*"|'\w')`)
-	oddSpace = regexp.MustCompile(`^[ -]*[\t\x{A0}]`)
+	oddSpace = regexp.MustCompile(`^[ -]*\t`)
 )
 
 func (c *converter) syntaxError(err error, text string) {
@@ -122,7 +122,7 @@ func (c *converter) syntaxError(err error, text string) {
 	hint := "Check the indentation. " + quoteHint
 	for i, line := range strings.SplitN(text, "\n", at.line+1) {
 		if i < at.line && oddSpace.MatchString(line) {
-			hint = fmt.Sprintf("Line %d is indented with a tab or a no-break space. YAML allows only spaces.", i+1)
+			hint = fmt.Sprintf("Line %d is indented with a tab. YAML allows only spaces.", i+1)
 			break
 		}
 	}
@@ -162,9 +162,10 @@ func (c *converter) convert(n ast.Node) *node {
 		if !ok {
 			return c.refuse(n.Start, "this alias has no anchor before it; put quotes around a value that starts with *")
 		}
-		if c.values = min(c.values+target.values, maxValues+1); c.values > maxValues {
+		if c.values > maxValues {
 			return &node{at: at}
 		}
+		c.values += target.values
 		return target.value
 	case *ast.TagNode:
 		if !strings.HasPrefix(n.Start.Value, "!!") || n.Start.Value == "!!binary" {

@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"fmt"
-	"log/slog"
 
 	"landfall/internal/config"
 	"landfall/internal/decode"
@@ -20,7 +19,7 @@ type Step = kafka.Step
 // in turn. Kafka's steps end at the first that fails; the destination is tried anyway.
 // The error is for a pipeline that is not valid.
 func Check(ctx context.Context, p *config.Pipeline, offline bool, report func(Step)) error {
-	o, err := open(ctx, p, slog.New(slog.DiscardHandler))
+	o, err := open(ctx, p, silent)
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,9 @@ import (
 	"landfall/internal/kafka"
 )
 
+// silent is the log of what only reads.
+var silent = slog.New(slog.DiscardHandler)
+
 // opened is a pipeline with its source and table open. Opening does no I/O.
 type opened struct {
 	engine.Config
@@ -23,7 +26,7 @@ func open(ctx context.Context, p *config.Pipeline, log *slog.Logger) (*opened, e
 	if err != nil {
 		return nil, err
 	}
-	table, err := p.OpenTable(ctx)
+	table, err := p.OpenTable(ctx, log)
 	if err != nil {
 		cluster.Close()
 		return nil, err

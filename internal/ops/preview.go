@@ -30,7 +30,7 @@ func previewDecoder(ctx context.Context, p *config.Pipeline) (*decode.Decoder, e
 	if p.Destination.String() == "" {
 		return decode.New(decoding(p), nil, 0)
 	}
-	table, err := p.OpenTable(ctx)
+	table, err := p.OpenTable(ctx, silent)
 	if err != nil {
 		return nil, err
 	}

@@ -47,7 +47,7 @@ func DeadLetters(ctx context.Context, p *config.Pipeline, visit func(record.Dead
 }
 
 func read(ctx context.Context, p *config.Pipeline, use func(dest.Reader, dest.Head) error) error {
-	table, err := p.OpenTable(ctx)
+	table, err := p.OpenTable(ctx, silent)
 	if err != nil {
 		return err
 	}
