@@ -59,8 +59,6 @@ func (c *Cluster) firstContact(ctx context.Context, address string, request *kms
 	if _, ok := errors.AsType[loginError](err); ok {
 		return nil, stagedError{errors.Unwrap(err), stageLogin}
 	}
-	ctx, cancel = context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	return nil, c.links.explain(ctx, address, err)
 }
 
@@ -72,10 +70,18 @@ func (d dialer) explain(ctx context.Context, address string, err error) error {
 	if other.tls = nil; d.tls == nil {
 		other.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	}
+	// A port speaks TLS or does not, so the first clear answer ends both probes.
 	var sameErr, otherErr error
 	var probes sync.WaitGroup
-	probes.Go(func() { _, sameErr = probe[*kmsg.ApiVersionsResponse](ctx, same, address, versionsRequest()) })
-	probes.Go(func() { _, otherErr = probe[*kmsg.ApiVersionsResponse](ctx, other, address, versionsRequest()) })
+	probing, stop := context.WithTimeout(ctx, probeTimeout)
+	defer stop()
+	try := func(way dialer, err *error) {
+		if _, *err = probe[*kmsg.ApiVersionsResponse](probing, way, address, versionsRequest()); *err == nil || errors.Is(*err, fault.ErrFinal) {
+			stop()
+		}
+	}
+	probes.Go(func() { try(same, &sameErr) })
+	probes.Go(func() { try(other, &otherErr) })
 	probes.Wait()
 
 	final := func(at stage, problem, hint string) error {
@@ -83,7 +89,7 @@ func (d dialer) explain(ctx context.Context, address string, err error) error {
 	}
 	switch {
 	case sameErr == nil:
-		return stagedError{d.explainLogin(context.WithoutCancel(ctx), same, address, err), stageLogin}
+		return stagedError{d.explainLogin(ctx, same, address, err), stageLogin}
 	case errors.Is(err, fault.ErrFinal):
 		return stagedError{err, stageTLS}
 	case errors.Is(sameErr, fault.ErrFinal):
@@ -100,6 +106,7 @@ func (d dialer) explain(ctx context.Context, address string, err error) error {
 }
 
 func (d dialer) completesHandshake(ctx context.Context, address string) bool {
+	d.dialTimeout = probeTimeout
 	conn, err := d.dial(ctx, "tcp", address)
 	if err == nil {
 		conn.Close()

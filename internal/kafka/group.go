@@ -24,7 +24,7 @@ func (c *Cluster) groupClient() (*kgo.Client, error) {
 	c.mu.Lock()
 	seeds := append([]string{c.answered}, c.known...)
 	c.mu.Unlock()
-	return c.links.client(seeds[0], kgo.SeedBrokers(seeds...), kgo.MaxVersions(versions), kgo.RetryTimeout(2*patience),
+	return c.links.client(seeds[0], kgo.SeedBrokers(seeds...), kgo.MaxVersions(versions), kgo.RetryTimeout(patience),
 		kgo.RetryBackoffFn(func(tries int) time.Duration { return min(time.Duration(tries)*2*firstPause, time.Second) }))
 }
 

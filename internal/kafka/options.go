@@ -63,13 +63,14 @@ var hostName = regexp.MustCompile(`^[\w.:%-]+$`)
 
 // addresses returns the brokers as host:port.
 func (c *Connection) addresses() ([]string, error) {
+	all := strings.Join(c.Brokers, ",")
+	if strings.ContainsAny(all, "@=") {
+		return nil, option.Invalid("brokers", "a broker is host:port; the login belongs in auth")
+	}
 	var addresses []string
-	for _, broker := range strings.Split(strings.Join(c.Brokers, ","), ",") {
+	for broker := range strings.SplitSeq(all, ",") {
 		if broker = strings.TrimSpace(broker); broker == "" {
 			continue
-		}
-		if strings.ContainsAny(broker, "@=") {
-			return nil, option.Invalid("brokers", "a broker is host:port; the login belongs in auth")
 		}
 		address := strings.TrimSuffix(listenerScheme.ReplaceAllString(broker, ""), "/")
 		if !strings.Contains(address, ":") || strings.HasSuffix(address, "]") {
