@@ -44,17 +44,12 @@ type app struct {
 // Main runs the process's command line and returns its exit status.
 func Main(catalog config.Catalog) int {
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe must not kill a run between commits
-	ctx, stop := untilSignal()
-	defer stop()
 	defer pprof.StopCPUProfile()
 
 	a := &app{catalog: catalog, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
-	cmd, err := a.root().ExecuteContextC(ctx)
-	switch {
-	case err != nil && !a.running:
+	cmd, err := a.root().ExecuteC()
+	if err != nil && !a.running {
 		err = fault.WithHint(fault.Usage("%w", err), "See %s --help.", cmd.CommandPath())
-	case ctx.Err() != nil && errors.Is(err, context.Canceled) && fault.Hint(err) == "":
-		err = errors.New("stopped by a signal")
 	}
 	if unwritten := a.out.Flush(); !errors.Is(unwritten, syscall.EPIPE) {
 		err = errors.Join(err, unwritten)
@@ -70,20 +65,21 @@ func Main(catalog config.Catalog) int {
 	}
 }
 
-// untilSignal returns a context that the first SIGINT or SIGTERM ends. The second ends
-// the process, which is as safe as any crash.
-func untilSignal() (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(context.Background())
+// untilSignal returns a context that the first SIGINT or SIGTERM ends, for a command
+// that has something to commit. The second ends the process, which is as safe as any
+// crash. Neither handler is removed: the process ends with the command.
+func untilSignal() context.Context {
+	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-signals
-		cancel()
+		cancel(errors.New("stopped by a signal"))
 		<-signals
 		fmt.Fprintln(os.Stderr, "landfall: stopped at once by a second signal; the next run resumes from the last commit")
 		os.Exit(exitFailed)
 	}()
-	return ctx, cancel
+	return ctx
 }
 
 func (a *app) root() *cobra.Command {
@@ -108,7 +104,15 @@ func (a *app) root() *cobra.Command {
 
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.demo(), a.load(), a.stream(), a.check(), a.topics(), a.preview(), a.show(), a.dead(), a.reset())
+	root.AddCommand(unbuilt("status"), unbuilt("audit"), unbuilt("rollback"), unbuilt("compact"), unbuilt("serve"))
 	return root
+}
+
+// unbuilt refuses a planned command by name, so that nobody takes it for misspelt.
+func unbuilt(name string) *cobra.Command {
+	return &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(cmd *cobra.Command, _ []string) error {
+		return fault.Usage("%s is not supported yet", cmd.CommandPath())
+	}}
 }
 
 func (a *app) begin() error {

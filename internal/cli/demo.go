@@ -23,7 +23,7 @@ func (a *app) demo() *cobra.Command {
 	}
 	orders := cmd.Flags().Int("records", 300_000, "produce `N` orders")
 	to := cmd.Flags().String("to", "", "make the table in `FOLDER`, which must be new or empty (default: a new temporary folder)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(*cobra.Command, []string) error {
 		if *orders < 1 || *orders > demo.MaxOrders {
 			return fault.Usage("--records must be from 1 to %d", demo.MaxOrders)
 		}
@@ -31,7 +31,7 @@ func (a *app) demo() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.runDemo(cmd.Context(), *orders, folder)
+		return a.runDemo(untilSignal(), *orders, folder)
 	}
 	return cmd
 }

@@ -24,7 +24,7 @@ func (a *app) load() *cobra.Command {
 		Args: oneFile,
 	}
 	settings := a.settingsFor(cmd, config.NeedAll)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		p, err := settings.pipeline(args)
 		if err != nil {
 			return err
@@ -32,7 +32,7 @@ func (a *app) load() *cobra.Command {
 		if err := limitMemory(p); err != nil {
 			return err
 		}
-		result, err := a.runLoad(cmd.Context(), p)
+		result, err := a.runLoad(untilSignal(), p)
 		a.printResult(p, result, err)
 		return err
 	}
@@ -54,7 +54,7 @@ func (a *app) stream() *cobra.Command {
   landfall stream orders.yaml payments.yaml`,
 	}
 	settings := a.settingsFor(cmd, config.NeedAll, "end", "strategy")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		pipelines, errs := make([]*config.Pipeline, max(len(args), 1)), make([]error, max(len(args), 1))
 		for i := range pipelines {
 			pipelines[i], errs[i] = settings.pipeline(args[i:])
@@ -65,7 +65,7 @@ func (a *app) stream() *cobra.Command {
 		if err := limitMemory(pipelines...); err != nil {
 			return err
 		}
-		results, err := ops.Stream(cmd.Context(), pipelines, a.logger(os.Stderr))
+		results, err := ops.Stream(untilSignal(), pipelines, a.logger(os.Stderr))
 		for i, result := range results {
 			a.printResult(pipelines[i], result, err)
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -9,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"landfall/internal/config"
+	"landfall/internal/fault"
 	"landfall/internal/ops"
 	"landfall/internal/record"
 )
@@ -85,16 +85,11 @@ func (a *app) dead() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dead",
 		Short: "Look at records that could not become rows",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 0 && args[0] == "replay" {
-				return errors.New("dead replay is not supported yet")
-			}
-			return errors.New("dead needs a command: landfall dead list [FILE]")
+		RunE: func(*cobra.Command, []string) error {
+			return fault.Usage("dead needs a command: landfall dead list [FILE]")
 		},
-		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		Run:                func(*cobra.Command, []string) {}, // cobra checks Args only for a command that runs
 	}
-	cmd.AddCommand(list)
+	cmd.AddCommand(list, unbuilt("replay"))
 	return cmd
 }
 

@@ -59,8 +59,8 @@ func (b *Broker) produce(ctx context.Context, orders int) error {
 	for i := 0; i < orders && ctx.Err() == nil; i++ {
 		client.Produce(ctx, kgo.KeySliceRecord(events.Next()), sent.Promise())
 	}
-	if err := client.Flush(ctx); err != nil {
-		return err
+	if err := cmp.Or(client.Flush(ctx), ctx.Err()); err != nil {
+		return cmp.Or(context.Cause(ctx), err)
 	}
-	return cmp.Or(sent.Err(), ctx.Err())
+	return sent.Err()
 }
