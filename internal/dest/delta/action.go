@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net/url"
 )
@@ -94,14 +93,10 @@ type deletionVector struct {
 type fileKey string
 
 func (a *fileAction) key() fileKey {
-	key := a.name()
-	if v := a.DeletionVector; v != nil {
-		key += "\x00" + v.StorageType + v.PathOrInlineDv
-		if v.Offset != nil {
-			key += fmt.Sprintf("@%d", *v.Offset)
-		}
+	if a.DeletionVector == nil {
+		return fileKey(a.name())
 	}
-	return fileKey(key)
+	return fileKey(a.name() + "\x00" + a.DeletionVector.ID())
 }
 
 // name returns the file's name in the store. Path is a URI, which writers escape differently.

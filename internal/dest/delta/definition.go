@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"landfall/internal/dest/lake"
 	"landfall/internal/expr"
 	"landfall/internal/fault"
 	"landfall/internal/schema"
@@ -66,7 +67,7 @@ func define(m *metadata) (*definition, error) {
 		if i < 0 {
 			return nil, fault.Final("its partition column %q is not in its schema", name)
 		}
-		level := readPartition(d.root.Fields[i])
+		level := readPartition(d.root.Fields[i], columns)
 		d.partitions, d.schema.PartitionBy = append(d.partitions, columns[i]), append(d.schema.PartitionBy, level)
 		derived[level.Name] = level.Derived()
 	}
@@ -85,13 +86,14 @@ func likeOwn(f schema.Field) bool {
 		slices.ContainsFunc(schema.OwnFields(), func(own schema.Field) bool { return own.Name == f.Name && own.Type.Equal(f.Type) })
 }
 
-func readPartition(f field) schema.Partition {
+// readPartition takes a derived column for a plain one if its source was dropped or renamed.
+func readPartition(f field, columns []schema.Field) schema.Partition {
 	from, _ := f.Metadata.text(derivedNote)
 	transform, _ := f.Metadata.text(transformNote)
-	if column, err := expr.ParsePath(from); err == nil {
-		if level := (schema.Partition{Column: column, Transform: schema.Transform(transform), Name: f.Name}); level.Derived() {
-			return level
-		}
+	column, _ := expr.ParsePath(from)
+	level := schema.Partition{Column: column, Transform: schema.Transform(transform), Name: f.Name}
+	if _, err := lake.PartitionType(&schema.Schema{Fields: columns}, level); err == nil && level.Derived() {
+		return level
 	}
 	return schema.Partition{Column: expr.Path{f.Name}, Name: f.Name}
 }

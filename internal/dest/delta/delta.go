@@ -46,7 +46,9 @@ type format struct {
 	at    *snapshot
 }
 
-func (f *format) Limits() schema.Limits { return schema.Limits{NoEmptyPartition: true} }
+func (f *format) Limits() schema.Limits {
+	return schema.Limits{NoEmptyPartition: true, NoRewrite: f.at.table.enabled(appendOnlyKey)}
+}
 
 func (f *format) Check(ctx context.Context) error { return f.store.Check(ctx, logFolder) }
 

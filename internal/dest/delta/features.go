@@ -16,7 +16,8 @@ const (
 	columnMapping = "columnMapping"
 	timestampNtz  = "timestampNtz"
 
-	ownTableHint = "Load into a table of Landfall's own, and copy the rows from there."
+	appendOnlyKey = "delta.appendOnly"
+	ownTableHint  = "Load into a table of Landfall's own, and copy the rows from there."
 )
 
 // impliedFeatures holds what each older writer version added.
@@ -28,8 +29,7 @@ var impliedFeatures = [listingWriter][]string{
 	6: {"identityColumns"},
 }
 
-// honoured holds the features that we keep to whether or not they are in use. Deletion
-// vectors are carried along, and a file that has one is never read.
+// honoured holds the features that we keep to whether or not they are in use.
 var honoured = []string{"appendOnly", columnMapping, timestampNtz, "deletionVectors", "domainMetadata", "vacuumProtocolCheck"}
 
 // use is how to tell that a feature is in use: by a prefix of a table property's key, of
@@ -108,9 +108,9 @@ func (s *snapshot) writable(removing bool) error {
 	case limited != nil:
 		return fault.WithHint(fault.Final("column %q is a char or varchar, whose length Landfall does not check", limited.Name),
 			"Change its type to string, or load into another table.")
-	case removing && d.enabled("delta.appendOnly"):
+	case removing && d.enabled(appendOnlyKey):
 		return fault.WithHint(fault.Final("the table is appendOnly, so its rows cannot be replaced, nor rewritten to widen a column"),
-			"Set its property delta.appendOnly to false. To append without widening, set schema_changes: rescue.")
+			"Set its property %s to false, or run again with strategy: append.", appendOnlyKey)
 	}
 	return nil
 }

@@ -43,17 +43,19 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 	}
 }
 
-var absolute = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*:)?/`)
+var (
+	absolute = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]*:)?/`)
+	// It does not show the path, as a URL may hold a key.
+	errAbsolute = fault.Final("the table names files by absolute paths, as a shallow clone does, and Landfall reads only those in the table's folder")
+)
 
 func (d *definition) file(a fileAction) lake.File {
 	file := lake.File{Path: a.name(), Size: a.size(), Partition: d.decodePartition(a.PartitionValues), Schema: d.schema, Entry: a}
-	switch {
-	case a.DeletionVector != nil:
-		file.Unreadable = fault.WithHint(fault.Final("%q has deleted rows, and Landfall does not read the table feature deletionVectors", file.Path),
-			"Run REORG TABLE ... APPLY (PURGE) in Spark or Databricks, which rewrites such files.")
-	case absolute.MatchString(a.Path):
-		// The path is not shown, as a URL may hold a key.
-		file.Unreadable = fault.Final("the table names files by absolute paths, as a shallow clone does, and Landfall reads only those in the table's folder")
+	if a.DeletionVector != nil {
+		file.Deletions = a.DeletionVector
+	}
+	if absolute.MatchString(a.Path) {
+		file.Unreadable = errAbsolute
 	}
 	return file
 }

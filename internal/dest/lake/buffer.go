@@ -88,7 +88,7 @@ func (b *buffer) split(rows *batch.Batch) error {
 	groups, enough := s.groups(), rowsPerColumn*countColumns(&rows.Column)
 	for _, g := range groups {
 		p := b.part(g.key, func() []*string { return s.values(g.rows[0]) })
-		if b.table.limits.NoEmptyPartition && slices.ContainsFunc(p.values, func(v *string) bool { return v != nil && *v == "" }) {
+		if b.table.Limits().NoEmptyPartition && slices.ContainsFunc(p.values, func(v *string) bool { return v != nil && *v == "" }) {
 			return fault.Final("a partition value is empty text, which %s cannot tell from null", b.table.store)
 		}
 		if len(groups) == 1 && len(g.rows) >= enough && rows.Size() >= pageSize/2 {

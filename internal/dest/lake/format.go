@@ -14,6 +14,7 @@ import (
 
 	"landfall/internal/parquet"
 	"landfall/internal/schema"
+	"landfall/internal/store"
 )
 
 // ErrRace means that a format found the table's next version taken, perhaps by an
@@ -76,8 +77,26 @@ type File struct {
 	Schema *schema.Schema
 	// Entry is the format's own: its record of a live file, or its summary of a new one.
 	Entry any
-	// Unreadable, if set, is why the file does not yield the table's rows as it stands.
+	// Deletions is nil if all the file's rows are live.
+	Deletions Deletions
+	// Unreadable, if set, is why the file may be removed but not read.
 	Unreadable error
+}
+
+// Deletions is the rows of one file that the table no longer holds.
+type Deletions interface {
+	// ID changes whenever the rows do.
+	ID() string
+	// Load returns a test of a row's place in the file.
+	Load(ctx context.Context, st store.Store) (deleted func(row uint64) bool, err error)
+}
+
+// identity is the same for two files just when they yield the same rows.
+func (f File) identity() [2]string {
+	if f.Deletions == nil {
+		return [2]string{f.Path}
+	}
+	return [2]string{f.Path, f.Deletions.ID()}
 }
 
 // Update is what one commit changes.

@@ -36,8 +36,6 @@ func PartitionType(s *schema.Schema, level schema.Partition) (schema.Type, error
 	switch {
 	case level.Transform == schema.Day && (clock || t.Kind == schema.Date):
 		return schema.Type{Kind: schema.Date}, nil
-	case level.Transform == schema.Hour && t.Kind == schema.Date:
-		return schema.Type{Kind: schema.Timestamp}, nil
 	case level.Transform == schema.Hour && clock,
 		level.Transform == schema.Identity && !t.Kind.Nested() && t.Kind != schema.Binary:
 		return t, nil
@@ -111,11 +109,8 @@ func (s *splitter) appendKey(key []byte, row int32) []byte {
 
 func (s *splitter) transform(level int, v int64) int64 {
 	transform := s.levels[level].Transform
-	if transform == schema.Identity {
+	if transform == schema.Identity || s.columns[level].Kind == schema.Date {
 		return v
-	}
-	if s.columns[level].Kind == schema.Date {
-		v *= scalar.MicrosPerDay
 	}
 	if transform == schema.Day {
 		return floorDiv(v, scalar.MicrosPerDay)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 
 	"landfall/internal/batch"
 	"landfall/internal/fault"
@@ -56,14 +57,14 @@ func (t *Table) liveFiles(ctx context.Context) (files []File, err error) {
 func (t *Table) read(ctx context.Context, files []File) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
 		for _, f := range files {
-			if f.Unreadable != nil {
-				yield(nil, f.Unreadable)
+			keep, err := t.liveRows(ctx, f)
+			if err != nil {
+				yield(nil, err)
 				return
 			}
-		}
-		for _, f := range files {
 			for rows, err := range ReadParquet(ctx, t.store, f) {
 				if err == nil {
+					rows = keep(rows)
 					err = fillPartition(rows, f)
 				}
 				if !yield(rows, err) || err != nil {
@@ -72,6 +73,26 @@ func (t *Table) read(ctx context.Context, files []File) iter.Seq2[*batch.Batch, 
 			}
 		}
 	}
+}
+
+// liveRows returns a filter that is given the file's batches in order, and leaves out deleted rows.
+func (t *Table) liveRows(ctx context.Context, f File) (func(*batch.Batch) *batch.Batch, error) {
+	if f.Unreadable != nil || f.Deletions == nil {
+		return func(rows *batch.Batch) *batch.Batch { return rows }, f.Unreadable
+	}
+	deleted, err := f.Deletions.Load(ctx, t.store)
+	if err != nil {
+		return nil, fmt.Errorf("read the deletions of %q: %w", f.Path, err)
+	}
+	var seen uint64
+	live := batch.New(f.Schema)
+	return func(rows *batch.Batch) *batch.Batch {
+		keep := slices.DeleteFunc(rowRange(0, rows.Slots), func(row int32) bool { return deleted(seen + uint64(row)) })
+		seen += uint64(rows.Slots)
+		live.Truncate(0)
+		live.Append(rows, keep)
+		return live
+	}, nil
 }
 
 // ReadParquet yields the rows of a file under its schema. An error is final if the

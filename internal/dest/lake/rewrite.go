@@ -17,7 +17,7 @@ const rewriteBuffer = 16 << 20
 // that the next try converts only what the winner added, and so catches up in the end.
 type rewrite struct {
 	schema  *schema.Schema
-	sources map[string]bool
+	sources map[[2]string]bool
 	output  staged
 }
 
@@ -83,12 +83,12 @@ func storedAlike(file, table schema.Type) bool {
 // convert returns files of the given layout that hold the rows of sources.
 func (t *Table) convert(ctx context.Context, sources []File, layout Layout) ([]File, error) {
 	r := &t.attempt.rewrite
-	todo := slices.DeleteFunc(slices.Clone(sources), func(f File) bool { return f.Unreadable == nil && r.sources[f.Path] })
-	// If an earlier source has gone, its rows cannot be picked out of the output.
+	todo := slices.DeleteFunc(slices.Clone(sources), func(f File) bool { return r.sources[f.identity()] })
+	// If an earlier source has gone or lost rows, they cannot be picked out of the output.
 	reusable := r.schema != nil && len(sources)-len(todo) == len(r.sources) && readsAs(r.schema, layout.Schema) &&
 		t.checkUploads(ctx, &r.output) == nil
 	if !reusable {
-		*r, todo = rewrite{schema: layout.Schema, sources: map[string]bool{}, output: staged{at: now()}}, sources
+		*r, todo = rewrite{schema: layout.Schema, sources: map[[2]string]bool{}, output: staged{at: now()}}, sources
 	}
 	files, err := t.copyRows(ctx, todo, layout)
 	if errors.Is(err, store.ErrNotFound) {
@@ -97,7 +97,7 @@ func (t *Table) convert(ctx context.Context, sources []File, layout Layout) ([]F
 		return nil, err
 	}
 	for _, f := range todo {
-		r.sources[f.Path] = true
+		r.sources[f.identity()] = true
 	}
 	r.output.files = append(r.output.files, files...)
 	return r.output.files, nil

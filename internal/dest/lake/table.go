@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"landfall/internal/dest"
 	"landfall/internal/ledger"
@@ -15,7 +16,7 @@ import (
 type Table struct {
 	store    store.Store
 	pipeline string
-	limits   schema.Limits
+	limits   atomic.Pointer[schema.Limits]
 
 	mu       sync.Mutex // guards the rest, as a buffer may be staged during a commit
 	format   Format
@@ -26,7 +27,9 @@ type Table struct {
 
 // New returns the table that format keeps in st.
 func New(st store.Store, format Format, pipeline string) *Table {
-	return &Table{store: st, format: format, pipeline: pipeline, limits: format.Limits()}
+	t := &Table{store: st, format: format, pipeline: pipeline}
+	t.limits.Store(new(format.Limits()))
+	return t
 }
 
 // Head implements [dest.Table].
@@ -56,6 +59,7 @@ func (t *Table) refresh(ctx context.Context) error {
 		states[pipeline] = s
 	}
 	t.snapshot, t.states = snapshot, states
+	t.limits.Store(new(t.format.Limits()))
 	return nil
 }
 
@@ -84,8 +88,8 @@ func (t *Table) head(ctx context.Context) (head dest.Head, err error) {
 	return head, nil
 }
 
-// Limits implements [dest.Table].
-func (t *Table) Limits() schema.Limits { return t.limits }
+// Limits implements [dest.Table]. They are those of the table as it was last read.
+func (t *Table) Limits() schema.Limits { return *t.limits.Load() }
 
 // Check implements [dest.Table].
 func (t *Table) Check(ctx context.Context) error {
