@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/maphash"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/hashprobe"
 
@@ -29,18 +32,39 @@ type dictionary struct {
 }
 
 type textSlot struct {
-	hash  uint32
+	key   textKey
 	index int32 // one more than the value's, so that 0 is free
 }
 
-var seed = maphash.MakeSeed()
+// textKey is a short value whole, after its length, or a long value's length and hash.
+type textKey struct{ low, high uint64 }
+
+const longestShort = 12
+
+var (
+	seed       = maphash.MakeSeed()
+	multiplier = rand.Uint64() | 1
+)
+
+func (k textKey) hash() uint64 {
+	high, low := bits.Mul64(k.low^multiplier, k.high^multiplier>>1)
+	return high ^ low
+}
+
+// shortMasks keeps, of 16 bytes, a length and a value of that length.
+var shortMasks = func() (masks [longestShort + 1]textKey) {
+	for length := range masks {
+		masks[length] = textKey{1<<(8*min(4+length, 8)) - 1, 1<<(8*max(length-4, 0)) - 1}
+	}
+	return masks
+}()
 
 func (d *dictionary) inUse() bool { return d.used && !d.closed }
 
 func (d *dictionary) close() { d.closed, d.words, d.table, d.values.Starts = true, nil, nil, nil }
 
 func (d *dictionary) size() int64 {
-	size := cap(d.values.Bytes) + 4*cap(d.values.Starts) + 8*len(d.table)
+	size := cap(d.values.Bytes) + 4*cap(d.values.Starts) + 24*len(d.table)
 	if d.words != nil {
 		size += 16 * d.words.Cap()
 	}
@@ -85,14 +109,27 @@ func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
 	}
 	size := len(d.values.Bytes)
 	s.indexes = resize(s.indexes, len(column.At))
-	var previous []byte
-	for i := range s.indexes {
-		v := column.BytesAt(i)
-		if i > 0 && bytes.Equal(v, previous) {
+	// With room after the last value, every short one can be read as two words.
+	text := slices.Grow(column.Bytes, 16)[:len(column.Bytes)+16]
+	if d.table == nil {
+		d.grow()
+	}
+	for i, start := range column.Starts {
+		words := text[start : start+16]
+		key := textKey{binary.LittleEndian.Uint64(words), binary.LittleEndian.Uint64(words[8:])}
+		if length := uint32(key.low); length <= longestShort {
+			key = textKey{key.low & shortMasks[length].low, key.high & shortMasks[length].high}
+			if slot := &d.table[key.hash()&uint64(len(d.table)-1)]; slot.key == key && slot.index != 0 {
+				s.indexes[i] = slot.index - 1
+				continue
+			}
+		} else if v := column.BytesAt(i); i > 0 && bytes.Equal(v, column.BytesAt(i-1)) {
 			s.indexes[i] = s.indexes[i-1]
 			continue
+		} else {
+			key = textKey{uint64(length), maphash.Bytes(seed, v)}
 		}
-		if s.indexes[i], previous = d.lookUp(v), v; s.indexes[i] < 0 {
+		if s.indexes[i] = d.lookUp(key, column.BytesAt(i)); len(d.values.Bytes) > maxDictionaryBytes {
 			break
 		}
 	}
@@ -105,35 +142,33 @@ func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
 	return true
 }
 
-// lookUp returns the number of v, which it adds if it is new, or -1 if d is then too large.
-func (d *dictionary) lookUp(v []byte) int32 {
-	if 2*len(d.values.Starts) >= len(d.table) {
-		d.grow()
-	}
-	hash, mask := uint32(maphash.Bytes(seed, v)), uint32(len(d.table)-1)
-	for at := hash & mask; ; at = (at + 1) & mask {
-		slot := &d.table[at]
+// lookUp returns the number of v, which it adds if it is new.
+func (d *dictionary) lookUp(key textKey, v []byte) int32 {
+	for at := key.hash(); ; at++ {
+		slot := &d.table[at&uint64(len(d.table)-1)]
 		if slot.index == 0 {
-			if d.values.AppendBytes(v); len(d.values.Bytes) > maxDictionaryBytes {
-				return -1
+			d.values.AppendBytes(v)
+			*slot = textSlot{key, int32(len(d.values.Starts))}
+			// A small table is kept sparse, so that nearly every first probe hits.
+			if count := len(d.values.Starts); len(d.table) < max(2*count, min(8*count, 1024)) {
+				d.grow()
 			}
-			*slot = textSlot{hash, int32(len(d.values.Starts))}
-			return slot.index - 1
+			return int32(len(d.values.Starts) - 1)
 		}
-		if slot.hash == hash && bytes.Equal(d.values.BytesAt(int(slot.index-1)), v) {
+		if slot.key == key && (len(v) <= longestShort || bytes.Equal(d.values.BytesAt(int(slot.index-1)), v)) {
 			return slot.index - 1
 		}
 	}
 }
 
 func (d *dictionary) grow() {
-	table := make([]textSlot, max(16, 4*len(d.table)))
-	mask := uint32(len(table) - 1)
+	table := make([]textSlot, max(8, 2*len(d.table)))
+	mask := uint64(len(table) - 1)
 	for _, slot := range d.table {
 		if slot.index == 0 {
 			continue
 		}
-		at := slot.hash & mask
+		at := slot.key.hash() & mask
 		for table[at].index != 0 {
 			at = (at + 1) & mask
 		}

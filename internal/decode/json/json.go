@@ -104,15 +104,25 @@ func (s *Scanner) object(i int, n *plan.Node, depth int) int {
 	}
 	for {
 		var field *plan.Node
-		if field, i = s.name(i, object); i == failed {
-			return failed
+		if i+keyRoom <= len(data) && data[i] == '"' {
+			// A match proves the name plain, so only its end needs finding.
+			if key, size := cutKey((*[16]byte)(data[i+1:])); data[i+1+size] == ':' {
+				if field = object.Keyed(key); field != nil {
+					i += size + len(`":`)
+				}
+			}
+		}
+		if field == nil {
+			if field, i = s.name(i, object); i == failed {
+				return failed
+			}
 		}
 		if i = s.value(i, field, depth); i == failed {
 			return failed
 		}
 		switch i = skipSpace(data, i); {
 		case i < len(data) && data[i] == ',':
-			i++
+			i = skipSpace(data, i+1)
 		case i < len(data) && data[i] == '}':
 			object.Close()
 			return i + 1
@@ -125,7 +135,7 @@ func (s *Scanner) object(i int, n *plan.Node, depth int) int {
 // name reads a field's name and colon.
 func (s *Scanner) name(i int, object *plan.Node) (*plan.Node, int) {
 	data := s.data
-	if i = skipSpace(data, i); i >= len(data) || data[i] != '"' {
+	if i >= len(data) || data[i] != '"' {
 		return nil, s.unexpected(i, "a name in double quotes")
 	}
 	end := plainEnd(data, i+1)

@@ -31,6 +31,26 @@ func plainEnd(data []byte, i int) int {
 	return i
 }
 
+// keyRoom is the bytes that cutting a key may look at: a quote, 16 more, and a colon.
+const keyRoom = 18
+
+// cutKey returns text up to and including its first quote, and how long that is.
+// With no quote it returns all of text, which is no name's key.
+func cutKey(text *[16]byte) (plan.Key, int) {
+	low, high := binary.LittleEndian.Uint64(text[:8]), binary.LittleEndian.Uint64(text[8:])
+	lowQuotes, highQuotes := quotes(low), quotes(high)
+	// Names come in any order, so a branch on their length would be guessed wrong.
+	before, borrow := bits.Sub64(lowQuotes, 1, 0)
+	lowMask, highMask := lowQuotes^before, highQuotes^(highQuotes-borrow)
+	highMask &= -borrow
+	return plan.Key{Low: low & lowMask, High: high & highMask}, (bits.Len64(lowMask) + bits.Len64(highMask)) / 8
+}
+
+func quotes(w uint64) uint64 {
+	w ^= ones * '"'
+	return (w - ones) &^ w & highs
+}
+
 // oddString reads a string value that opens at quote and is plain up to i.
 func (s *Scanner) oddString(quote, i int, n *plan.Node) int {
 	text, end, unicode := s.unescape(quote+1, i)

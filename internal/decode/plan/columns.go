@@ -43,9 +43,10 @@ func (b builder) build(c *batch.Column, path []string, inferred bool) *Node {
 		role.other = b.row.node(&unknown{parent: n, grows: b.Grow})
 		for _, child := range c.Children {
 			if !child.Field.Own {
-				n.addField(child.Field.Source, b.build(child, append(slices.Clip(path), child.Field.Name), child.Field.Inferred))
+				n.fields.add(child.Field.Source, b.build(child, append(slices.Clip(path), child.Field.Name), child.Field.Inferred))
 			}
 		}
+		n.fields.index()
 	case schema.List, schema.Map:
 		role.other = b.row.node(&unknown{parent: n})
 		child := c.Children[len(c.Children)-1]

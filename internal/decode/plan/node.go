@@ -21,12 +21,10 @@ type Node struct {
 	name   string
 
 	element *Node
-	fields  []*Node
-	byName  map[string]int32
-	// Records mostly repeat an order of fields. after[i] is the field that last followed
-	// fields[i-1], after[0] the one that last came first, and at indexes it.
-	after []int32
-	at    int32
+	fields  fieldTable
+	// objects counts the objects that n has taken, and visit is its parent's count
+	// when n was last asked for. They tell cheaply that a name has not come twice.
+	objects, visit uint32
 }
 
 // form says what a value's text is.
@@ -114,45 +112,33 @@ func (n *Node) Object() *Node {
 	} else {
 		n = n.role.open(n, schema.Struct)
 	}
-	n.at = 0
+	n.objects++
 	return n
 }
 
 // Field returns the node for a field of the object, whose name is valid UTF-8.
 // Tell it its value before asking for another.
 func (n *Node) Field(name []byte) *Node {
-	if expected := n.Expected(); expected != nil && expected.name == string(name) {
-		return n.Advance()
-	}
-	i, ok := n.byName[string(name)]
-	if !ok {
+	field := n.fields.byName[string(name)]
+	if field == nil {
 		return n.role.field(n, name)
 	}
-	n.after[n.at] = i
-	return n.Advance()
-}
-
-// Expected returns the field that will likely come next, or nil. A format that finds
-// its name there saves a look-up by calling Advance in place of Field.
-func (n *Node) Expected() *Node {
-	if int(n.at) < len(n.after) {
-		return n.fields[n.after[n.at]]
-	}
-	return nil
-}
-
-// Name returns the name of the field that n stands for.
-func (n *Node) Name() string { return n.name }
-
-// Advance is Field for the expected field.
-func (n *Node) Advance() *Node {
-	i := n.after[n.at]
-	n.at = i + 1
-	field := n.fields[i]
-	if c := field.column; c != nil && c.Filled() {
+	if field.visit == n.objects && field.column != nil && field.column.Filled() {
 		field.supersede()
 	}
+	field.visit = n.objects
 	return field
+}
+
+// Keyed is a faster Field for common cases. Where it returns nil, call Field.
+func (n *Node) Keyed(k Key) *Node {
+	if i := n.fields.hash.of(k); i < uint64(len(n.fields.slots)) {
+		if s := &n.fields.slots[i]; s.key == k && s.node != nil && s.node.visit != n.objects {
+			s.node.visit = n.objects
+			return s.node
+		}
+	}
+	return nil
 }
 
 // List starts a list. Call Element on the result for each element, then Close.
@@ -186,17 +172,3 @@ func (n *Node) Close() {
 // Ignored reports whether nobody wants the value, so that a format may skip it.
 func (n *Node) Ignored() bool { return n == n.row.ignored }
 
-func (n *Node) addField(name string, field *Node) *Node {
-	field.name = name
-	if i, ok := n.byName[name]; ok {
-		n.fields[i] = field
-		return field
-	}
-	if n.byName == nil {
-		n.byName, n.after = map[string]int32{}, []int32{0}
-	}
-	i := int32(len(n.fields))
-	n.byName[name], n.after[i] = i, i
-	n.fields, n.after = append(n.fields, field), append(n.after, 0)
-	return field
-}

@@ -99,7 +99,7 @@ type whole struct {
 }
 
 func (w whole) value() *Node {
-	w.fields.at = 0
+	w.fields.objects++
 	return w.fields.Field([]byte(ValueField))
 }
 

@@ -50,7 +50,7 @@ func (s sampler) field(n *Node, name []byte) *Node {
 	if *s.room--; *s.room < 0 {
 		return n.row.ignored
 	}
-	return n.addField(string(name), n.row.node(sampler{s.sample.Field(string(name)), s.room}))
+	return n.fields.add(string(name), n.row.node(sampler{s.sample.Field(string(name)), s.room}))
 }
 
 func (s sampler) element(n *Node) *Node { return n.element }
