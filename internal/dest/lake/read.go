@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -12,6 +13,9 @@ import (
 	"landfall/internal/parquet"
 	"landfall/internal/store"
 )
+
+// smallFile is the size up to which a file is read in one request, and not column by column.
+const smallFile = 4 << 20
 
 // Rows implements [dest.Reader].
 func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
@@ -106,6 +110,14 @@ func ReadParquet(ctx context.Context, st store.Store, f File) iter.Seq2[*batch.B
 		}
 		defer object.Close()
 		source := &watchedReader{ReaderAt: object}
+		if object.Size() <= smallFile {
+			whole := make([]byte, object.Size())
+			if _, _ = source.ReadAt(whole, 0); source.err != nil {
+				yield(nil, fmt.Errorf("read %s: %w", f.Path, source.err))
+				return
+			}
+			source.ReaderAt = bytes.NewReader(whole)
+		}
 		for rows, err := range parquet.Read(source, object.Size(), f.Schema) {
 			switch {
 			case err == nil:

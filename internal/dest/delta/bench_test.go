@@ -1,0 +1,43 @@
+package delta
+
+import (
+	"fmt"
+	"testing"
+)
+
+// BenchmarkCommit commits one file at a time, checkpoints included, to tables of several sizes.
+func BenchmarkCommit(b *testing.B) {
+	for _, files := range []int{100, 1000, 10_000, 100_000} {
+		b.Run(fmt.Sprint(files, " files"), func(b *testing.B) {
+			rows := manyDays(1)
+			w := create(b, rows.Schema).append("1970-01-01T00:00:00Z|1")
+			adds := make([]action, files)
+			for i, newest := 0, w.log().at.tail[0].Add; i < files; i++ {
+				adds[i].Add = new(*newest)
+				adds[i].Add.Path += fmt.Sprint(i)
+			}
+			w.outside(adds...)
+			commit := func() {
+				buffer := w.table.NewBuffer()
+				w.must(buffer.Add(rows))
+				w.commitBuffer(buffer, rows.Schema)
+			}
+			for range defaultCheckpointInterval {
+				commit()
+			}
+			for b.Loop() {
+				commit()
+			}
+		})
+	}
+}
+
+func BenchmarkFlushOf5000Days(b *testing.B) {
+	rows := manyDays(5000)
+	for b.Loop() {
+		w := create(b, rows.Schema)
+		buffer := w.table.NewBuffer()
+		w.must(buffer.Add(rows))
+		w.commitBuffer(buffer, rows.Schema)
+	}
+}
