@@ -13,8 +13,6 @@ const (
 	// chunkSize keeps a chunk's records and columns in a core's cache, and makes pages
 	// large enough to compress well.
 	chunkSize = 1 << 20
-	// sampleSize is the size of the chunks from which a table's first columns get their types.
-	sampleSize = 4 << 20
 	// recordOverhead is what a record weighs in a chunk beside its bytes: Landfall's own columns.
 	recordOverhead = 64
 	// maxGathered bounds the fetches that one chunk keeps from being released.
@@ -22,6 +20,8 @@ const (
 	// gatherPatience is how long a chunk waits for another fetch. The reader may need
 	// the memory of those gathered so far to admit a large batch.
 	gatherPatience = 200 * time.Millisecond
+	// samplePatience is the same for a load's sample. A stream's waits for its flush.
+	samplePatience = 2 * time.Second
 )
 
 // cutter cuts fetches into chunks for the workers and flushes for the committer.
@@ -33,6 +33,7 @@ type cutter struct {
 	open     *flush // nil until a position moves
 	sealed   *flush // the last one
 	chunk    *chunk
+	chunkDue time.Time
 	sampling bool
 	// The open flush's bounds.
 	interval time.Duration
@@ -50,20 +51,32 @@ func newCutter(p *pump, from ledger.Positions) *cutter {
 
 func (c *cutter) target() int {
 	if c.sampling {
-		return sampleSize
+		return c.pump.Options.sampleSize()
 	}
 	return chunkSize
 }
 
 // deadline returns when the cutter must act if no fetch comes, or zero for never.
 func (c *cutter) deadline() time.Time {
-	if c.open == nil {
+	switch {
+	case c.open == nil:
 		return time.Time{}
+	case len(c.chunk.runs) > 0 && c.chunkDue.Before(c.open.due):
+		return c.chunkDue
+	default:
+		return c.open.due
 	}
-	if soon := time.Now().Add(gatherPatience); len(c.chunk.runs) > 0 && !c.sampling && soon.Before(c.open.due) {
-		return soon
+}
+
+func (c *cutter) patience() time.Duration {
+	switch {
+	case !c.sampling:
+		return gatherPatience
+	case c.pump.streaming:
+		return c.interval
+	default:
+		return samplePatience
 	}
-	return c.open.due
 }
 
 // take passes a fetch on. A chunk holds from half its target to one and a half times
@@ -73,7 +86,7 @@ func (c *cutter) take(fetch source.Fetch) {
 	l.holders.Add(1)
 	defer l.drop()
 	if len(fetch.Next) == 0 {
-		if !c.sampling {
+		if !time.Now().Before(c.chunkDue) {
 			c.dispatch()
 		}
 		c.sealIfDue()
@@ -96,6 +109,7 @@ func (c *cutter) take(fetch source.Fetch) {
 		c.dispatch()
 	}
 	c.sealIfDue()
+	c.chunkDue = time.Now().Add(c.patience())
 	c.pump.meter.update(func(p *Progress) {
 		p.Done, p.Records, p.Bytes = p.Done+offsets, p.Records+int64(records), p.Bytes+int64(bytes)
 	})
@@ -169,6 +183,7 @@ func (c *cutter) dispatch() {
 		return
 	}
 	c.chunk.flush = c.open
+	c.open.unbuffered.Add(int64(c.chunk.weight))
 	c.open.decoding.Add(1)
 	c.pump.chunks <- c.chunk
 	c.chunk = &chunk{}

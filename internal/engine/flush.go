@@ -13,8 +13,9 @@ import (
 	"landfall/internal/record"
 )
 
-// letterOverhead is the memory that a dead letter takes beside its bytes.
-const letterOverhead = 256
+// letterMemory is the most that a dead letter takes: its place in growing lists, its
+// bytes, and a second copy of them while it is staged.
+func letterMemory(l record.DeadLetter) int64 { return int64(512 + 2*(l.Record.Size()+len(l.Reason))) }
 
 // flush is what one commit holds. The poller opens and seals it, workers fill it,
 // and the committer takes it from there.
@@ -25,16 +26,17 @@ type flush struct {
 	bytes    int64 // of records
 	decoding sync.WaitGroup
 
-	letterMemory atomic.Int64
-	mu           sync.Mutex
-	letters      []record.DeadLetter
-	counts       record.Counts
-	framed       int64
-	rescued      map[string]int
-	err          error
+	// unbuffered is the memory of the letters, and what chunks not yet decoded may take.
+	unbuffered atomic.Int64
+	mu         sync.Mutex
+	letters    []record.DeadLetter
+	counts     record.Counts
+	framed     int64
+	rescued    map[string]int
+	err        error
 }
 
-func (f *flush) memory() int64 { return f.buffer.Size() + f.letterMemory.Load() }
+func (f *flush) memory() int64 { return f.buffer.Size() + f.unbuffered.Load() }
 
 // add decodes a chunk into the flush. Many workers call it at once.
 func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) error {
@@ -48,7 +50,7 @@ func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) er
 		}
 	}
 	for _, letter := range result.Letters {
-		f.letterMemory.Add(int64(letter.Record.Size() + len(letter.Reason) + letterOverhead))
+		f.unbuffered.Add(letterMemory(letter))
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()

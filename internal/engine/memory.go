@@ -20,6 +20,10 @@ func (o Options) fetchMemory() int64 { return int64(o.Memory) / 4 }
 
 func (o Options) flushMemory() int64 { return int64(o.Memory) / 5 }
 
+// sampleSize is the size of the chunks from which a table's first columns get their
+// types. The reader must have room for all the fetches that one is gathered from.
+func (o Options) sampleSize() int { return int(min(4*chunkSize, o.fetchMemory()/16)) }
+
 func (o Options) workers() int {
 	return min(runtime.GOMAXPROCS(0), maxWorkers, int(o.Memory/8/workerMemory))
 }

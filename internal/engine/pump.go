@@ -137,6 +137,7 @@ func (p *pump) work(ctx context.Context) {
 		for _, l := range c.leases {
 			l.drop()
 		}
+		c.flush.unbuffered.Add(-int64(c.weight))
 		c.flush.decoding.Done()
 		if c.weight > 2*chunkSize {
 			worker = p.decoder.NewWorker() // or its columns stay as large as the largest chunk
