@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 
-	"landfall/internal/decode"
 	"landfall/internal/dest"
 	"landfall/internal/fault"
 	"landfall/internal/ledger"
@@ -31,6 +30,10 @@ func (r *run) begin(ctx context.Context) error {
 	if err := r.resolveEnds(ctx, survey); err != nil {
 		return err
 	}
+	// Otherwise a stream would learn only with its first records that it cannot write.
+	if _, err := persist(ctx, r, func() (any, error) { return nil, r.Table.Check(ctx) }); err != nil {
+		return err
+	}
 	if !resuming {
 		if head, err = r.startGeneration(ctx, head, survey); err != nil {
 			return err
@@ -49,7 +52,7 @@ func (r *run) admit(head dest.Head, resuming bool) error {
 	if r.Writing.Strategy == dest.FailIfExists && head.Schema != nil {
 		return errTableExists
 	}
-	if _, err := decode.New(r.Decode, head.Schema, head.Size); err != nil {
+	if _, err := r.newDecoder(head); err != nil {
 		return err
 	}
 	if !resuming {

@@ -86,6 +86,19 @@ func TestGroupNeverRunsAheadOfTheLedger(t *testing.T) {
 	})
 }
 
+func TestIdleStreamOnAnUnwritableTableStopsAtOnce(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.expectLoad(0)
+		_, err := w.spawn(Stream, cue(func(_ context.Context, call desttest.Call) error {
+			if call.Name == "Head" {
+				return nil
+			}
+			return fault.Final("permission denied")
+		})).wait()
+		w.expectStop(err, "permission denied")
+	})
+}
+
 func TestDestinationOutage(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.fill(p0, 3)

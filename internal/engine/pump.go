@@ -35,7 +35,7 @@ type pump struct {
 
 // pump returns the head after its last commit, and why it ended, if that is a failure.
 func (r *run) pump(ctx, late context.Context, head dest.Head, from ledger.Positions, until source.Offsets) (dest.Head, error) {
-	decoder, err := decode.New(r.Decode, head.Schema, head.Size)
+	decoder, err := r.newDecoder(head)
 	if err != nil {
 		return head, err
 	}

@@ -42,7 +42,7 @@ type run struct {
 }
 
 func newRun(c Config, streaming bool) *run {
-	c.Decode.Limits, c.Decode.PartitionBy = c.Table.Limits(), c.Writing.PartitionBy
+	c.Decode.PartitionBy = c.Writing.PartitionBy
 	r := &run{Config: c, streaming: streaming, noticed: map[string]bool{}}
 	r.meter.report = c.Progress
 	r.kafka = r.kafkaOutage()
@@ -114,6 +114,14 @@ func (r *run) head(ctx context.Context) (dest.Head, error) {
 	return persist(ctx, r, func() (dest.Head, error) { return r.Table.Head(ctx) })
 }
 
+// newDecoder returns a decoder for the table at head, which must be the last one read:
+// what a table can hold depends on its properties.
+func (r *run) newDecoder(head dest.Head) (*decode.Decoder, error) {
+	config := r.Decode
+	config.Limits = r.Table.Limits()
+	return decode.New(config, head.Schema, head.Size)
+}
+
 // commit repeats c until its outcome is known.
 func (r *run) commit(ctx context.Context, c dest.Commit) (dest.Head, error) {
 	c.ID = uuid.NewString()
@@ -124,7 +132,7 @@ func (r *run) commit(ctx context.Context, c dest.Commit) (dest.Head, error) {
 func (r *run) moveLedger(ctx context.Context, head dest.Head, change ledger.Change) (dest.Head, error) {
 	c := dest.Commit{Change: change, Base: head.Schema, Schema: head.Schema}
 	if head.Schema == nil {
-		decoder, err := decode.New(r.Decode, nil, 0)
+		decoder, err := r.newDecoder(head)
 		if err != nil {
 			return dest.Head{}, err
 		}

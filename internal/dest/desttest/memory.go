@@ -83,7 +83,7 @@ type Table struct {
 
 // Call is a moment at which a [Table] can fail.
 type Call struct {
-	Name   string // Head, Stage or Commit
+	Name   string // Head, Check, Stage or Commit
 	After  bool   // whether it has taken effect
 	Commit *dest.Commit
 }
@@ -109,6 +109,8 @@ func (t *Table) call(ctx context.Context, call Call, effect func() error) error 
 	call.After = true
 	return cue(ctx, call)
 }
+
+func noEffect() error { return nil }
 
 // Head implements dest.Table.
 func (t *Table) Head(ctx context.Context) (head dest.Head, err error) {
@@ -217,7 +219,7 @@ func each[T any](items []T) iter.Seq2[T, error] {
 func (t *Table) Limits() schema.Limits { return schema.Limits{} }
 
 // Check implements dest.Table.
-func (t *Table) Check(context.Context) error { return nil }
+func (t *Table) Check(ctx context.Context) error { return t.call(ctx, Call{Name: "Check"}, noEffect) }
 
 // Close implements dest.Table.
 func (t *Table) Close() error { return nil }
@@ -253,7 +255,7 @@ func (b *buffer) Add(rows *batch.Batch) error {
 func (b *buffer) Size() int64 { return b.size.Load() }
 
 func (b *buffer) Stage(ctx context.Context, _, _ *schema.Schema, letters []record.DeadLetter) (dest.Staged, error) {
-	return staged{b.rows, slices.Clone(letters)}, b.table.call(ctx, Call{Name: "Stage"}, func() error { return nil })
+	return staged{b.rows, slices.Clone(letters)}, b.table.call(ctx, Call{Name: "Stage"}, noEffect)
 }
 
 func (b *buffer) Close() { b.table.Buffers.Add(-1) }
