@@ -6,14 +6,11 @@ import (
 
 	"landfall/internal/cli"
 	"landfall/internal/config"
-	"landfall/internal/decode"
-	"landfall/internal/decode/json"
 	"landfall/internal/dest/delta"
 )
 
-// catalog is the one list of formats and destinations.
+// catalog is the one list of destinations.
 var catalog = config.Catalog{
-	Formats: map[string]decode.Format{"json": json.Format{}},
 	Destinations: []config.DestinationType{
 		config.NewDestinationType("delta", delta.Open),
 	},

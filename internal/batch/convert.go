@@ -43,6 +43,15 @@ func (c *Column) AddNumber(n *scalar.Number) scalar.Fit {
 	return scalar.None
 }
 
+// AddDecimal adds an unscaled value to a Decimal column that has its scale and room for it.
+func (c *Column) AddDecimal(v scalar.Decimal, scale int) bool {
+	fits := scale == c.Field.Type.Scale && v.Fits(c.Field.Type.Precision)
+	if fits {
+		c.AddBytes(v[:])
+	}
+	return fits
+}
+
 func holds(k schema.Kind, v int64) bool {
 	return k == schema.Long || k == schema.Int && v == int64(int32(v)) ||
 		k == schema.Short && v == int64(int16(v)) || v == int64(int8(v))

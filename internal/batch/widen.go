@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"landfall/internal/fault"
+	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
 
@@ -40,11 +41,12 @@ type inexact struct {
 func (w *widener) adopt(c, from *Column) error {
 	c.At, c.Slots = from.At, from.Slots
 	switch {
-	case c.Kind == schema.Double && from.Kind == schema.Long:
+	case c.Kind == schema.Double && whole(from.Kind):
 		w.widen(c, from)
-	case c.Kind == from.Kind && c.Field.Type.Scale == from.Field.Type.Scale:
+	case c.Kind == from.Kind && c.Field.Type.Scale == from.Field.Type.Scale,
+		whole(c.Kind) && whole(from.Kind) && c.Kind > from.Kind, c.Kind == schema.Double && from.Kind == schema.Float:
 		c.Ints, c.Floats, c.Bytes, c.Starts = from.Ints, from.Floats, from.Bytes, from.Starts
-	default:
+	case c.Kind != schema.Decimal || !whole(from.Kind) && from.Kind != schema.Decimal || !rescale(c, from):
 		return fault.Final("column %q cannot change from %s to %s", from.Field.Name, from.Field.Type, c.Field.Type)
 	}
 	for i, child := range from.Children {
@@ -57,6 +59,22 @@ func (w *widener) adopt(c, from *Column) error {
 		}
 	}
 	return nil
+}
+
+func whole(k schema.Kind) bool { return k >= schema.Byte && k <= schema.Long }
+
+// rescale gives the Decimal column c the numbers of from, if it holds them all.
+func rescale(c, from *Column) bool {
+	var n scalar.Number
+	for i := range from.At {
+		n.Scan(from.AppendText(n.Text[:0], i))
+		v, fit := n.Decimal(c.Field.Type.Precision, c.Field.Type.Scale)
+		if fit != scalar.Exact {
+			return false
+		}
+		c.AppendBytes(v[:])
+	}
+	return true
 }
 
 func (w *widener) widen(c, from *Column) {

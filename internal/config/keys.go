@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"landfall/internal/fault"
 	"landfall/internal/option"
@@ -15,7 +16,7 @@ import (
 // takes them for misspelt, or believes that they took effect.
 var (
 	unbuiltKeys = []string{
-		"where", "columns", "other_columns", "mappings_file", "primary_key", "order_by", "cdc",
+		"mappings_file", "primary_key", "order_by", "cdc",
 		"format.schema_file", "format.registry", "format.csv", "format.fixed", "dead_letters.topic",
 	}
 	unbuiltFormats = []string{"avro", "protobuf", "json_schema", "csv", "xml", "fixed", "text", "binary", "json"}
@@ -49,29 +50,26 @@ func unknownKey(section, key string, known []string) error {
 	if section != "" {
 		message += " under " + section
 	}
-	if home := homeOf(key); home != "" && home != join(section, key) {
+	if home := homes()[key]; home != "" && home != join(section, key) {
 		return fmt.Errorf("%s; did you mean %s?", message, home) //nolint:revive,staticcheck // A question ends with its mark.
 	}
 	return errors.New(message + option.Suggest(key, known))
 }
 
-// homeOf returns the path of the one setting that has the given key, or "".
-func homeOf(key string) (home string) {
+// homes gives the path of each key that only one section has.
+var homes = sync.OnceValue(func() map[string]string {
+	paths := map[string]string{}
 	for _, s := range Settings(Catalog{}) {
-		if lastKey(s.Path) != key {
-			continue
+		if _, shared := paths[lastKey(s.Path)]; shared {
+			paths[lastKey(s.Path)] = ""
+		} else {
+			paths[lastKey(s.Path)] = s.Path
 		}
-		if home != "" {
-			return ""
-		}
-		home = s.Path
 	}
-	return home
-}
+	return paths
+})
 
-var upToLastDot = regexp.MustCompile(`^.*\.`)
-
-func lastKey(path string) string { return upToLastDot.ReplaceAllString(path, "") }
+func lastKey(path string) string { return path[strings.LastIndex(path, ".")+1:] }
 
 func missing(path string) error {
 	err := fmt.Errorf("%s is missing", path)

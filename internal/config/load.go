@@ -57,8 +57,12 @@ func Load(catalog Catalog, r Request) (*Pipeline, error) {
 	root = l.chooseDestination(&p.Destination, root)
 	l.section(reflect.ValueOf(p).Elem(), root, l.whole(), "")
 	l.finishSource(p, root)
-	p.Format = catalog.Formats[p.Decoding.Formats.Value]
-	return p, l.found.err()
+	if err := l.found.err(); err != nil {
+		return p, err
+	}
+	var err error
+	p.Formats, err = p.Format.Open()
+	return p, err
 }
 
 type loader struct {

@@ -14,6 +14,7 @@ import (
 	"landfall/internal/decode"
 	"landfall/internal/dest"
 	"landfall/internal/engine"
+	"landfall/internal/format"
 	"landfall/internal/kafka"
 	"landfall/internal/option"
 )
@@ -23,14 +24,15 @@ type Pipeline struct {
 	Name        string         `yaml:"name" default:"default" doc:"Names the pipeline's ledger in the table. Pipelines that share a table need different names."`
 	Notes       string         `yaml:"notes" doc:"Free text."`
 	Source      Source         `yaml:"source" doc:"The Kafka cluster, and which records to read."`
+	Format      format.Options `yaml:"format" doc:"How records are written."`
 	Decoding    decode.Options `yaml:",inline"`
 	Engine      engine.Options `yaml:",inline"`
 	Destination Destination    `yaml:"destination" doc:"Where the rows land."`
 
 	// File is the pipeline's file, or "".
 	File string `yaml:"-"`
-	// Format reads the values that format.value names.
-	Format decode.Format `yaml:"-"`
+	// Formats reads records as Format says.
+	Formats decode.Formats `yaml:"-"`
 	// Start says where source.start was given.
 	Start engine.Origin `yaml:"-"`
 	// EndOnCommandLine says that source.end was given for this run alone.
@@ -74,9 +76,8 @@ func (p *Pipeline) OpenTable(ctx context.Context, log *slog.Logger) (dest.Table,
 	return p.Destination.kind.open(ctx, p.Destination.Own, p.Name, log)
 }
 
-// Catalog lists the formats and destinations that a binary has.
+// Catalog lists the destinations that a binary has.
 type Catalog struct {
-	Formats map[string]decode.Format
 	// Destinations has the default type first.
 	Destinations []DestinationType
 }

@@ -1,8 +1,8 @@
 // Package decode turns records into rows, and lets them change the schema.
 //
-// A chunk of records is decoded under one schema, and what fits no column is
-// rescued. Only records that became rows are sampled; if the sample changes the
-// schema, the chunk is decoded again.
+// A record is filtered, then converted under the schema that its chunk began with,
+// and what fits no column is rescued. Only records that pass both steps are sampled;
+// if the sample changes the schema, the chunk is decoded again.
 package decode
 
 import (
@@ -21,6 +21,9 @@ const MaxRecordSize = 32 << 20
 // Decoder holds the schema that the workers of one table share.
 type Decoder struct {
 	config   Config
+	declared []plan.Declared
+	taken    []string // the top-level fields that declared columns take whole
+
 	schema   atomic.Pointer[schema.Schema]
 	tooLarge atomic.Bool
 	evolving sync.Mutex
@@ -28,19 +31,36 @@ type Decoder struct {
 
 // New returns a decoder for a table of the given size and schema, which is nil if it has none.
 func New(config Config, base *schema.Schema, tableSize int64) (*Decoder, error) {
+	d := &Decoder{config: config}
 	s, err := base.WithOwn(config.ownFields())
+	if err == nil {
+		s, err = d.declare(s)
+	}
+	if err == nil {
+		d.config.PartitionBy = d.partitionBy()
+		err = d.checkPartitioning(s, tableSize)
+	}
 	if err != nil {
 		return nil, err
 	}
-	if len(config.PartitionBy) > 0 && (len(s.PartitionBy) > 0 || tableSize > 0) && !s.PartitionedBy(config.PartitionBy) {
-		return nil, fault.WithHint(
-			fault.Usage("partition_by is %s, but the table is partitioned by %s", config.PartitionBy, s.Specs()),
-			"Leave partition_by out to keep the table's, or load it anew with strategy: replace.")
-	}
-	d := &Decoder{config: config}
 	d.schema.Store(s)
 	d.SetTableSize(tableSize)
 	return d, nil
+}
+
+func (d *Decoder) checkPartitioning(s *schema.Schema, tableSize int64) error {
+	specs := d.config.PartitionBy
+	if len(specs) > 0 && (len(s.PartitionBy) > 0 || tableSize > 0) && !s.PartitionedBy(specs) {
+		return fault.WithHint(
+			fault.Usage("partition_by is %s, but the table is partitioned by %s", specs, s.Specs()),
+			"Leave partition_by out to keep the table's, or load it anew with strategy: replace.")
+	}
+	for _, spec := range specs {
+		if _, _, ok := s.Find(spec.Field); !ok && d.config.others() != plan.Keep {
+			return fault.Usage("partition_by: no column holds %s; add it under columns", spec.Field)
+		}
+	}
+	return nil
 }
 
 // Schema returns the newest schema, which holds all rows decoded so far.
@@ -49,49 +69,89 @@ func (d *Decoder) Schema() *schema.Schema { return d.schema.Load() }
 // SetTableSize tells d the bytes that widening a column would rewrite.
 func (d *Decoder) SetTableSize(size int64) { d.tooLarge.Store(size > d.config.widenLimit()) }
 
-func (d *Decoder) rules(s *schema.Schema) plan.Rules {
-	changes := d.config.SchemaChanges != "rescue" || !s.HasData()
-	return plan.Rules{
-		Limits: d.config.Limits,
-		Grow:   changes && !s.Full(),
-		Widen:  changes && d.mayWiden(),
-	}
+func (d *Decoder) mayWiden() bool { return !d.tooLarge.Load() && !d.config.Limits.NoRewrite }
+
+// grows reports whether records are looked at for what they would change in s.
+func (d *Decoder) grows(s *schema.Schema) bool {
+	return d.config.others() == plan.Keep && (d.config.SchemaChanges != "rescue" || !s.HasData())
 }
 
-func (d *Decoder) mayWiden() bool { return !d.tooLarge.Load() && !d.config.Limits.NoRewrite }
+// stops reports whether a change of s stops the run.
+func (d *Decoder) stops(s *schema.Schema) bool {
+	return d.config.SchemaChanges == "stop" && s.HasData()
+}
+
+func (d *Decoder) rules(s *schema.Schema) plan.Rules {
+	return plan.Rules{
+		Limits: d.config.Limits, Declared: d.declared, Others: d.config.others(),
+		Grow: d.grows(s) && !s.Full(), Widen: d.grows(s) && d.mayWiden(),
+	}
+}
 
 // awaitsPartitioning reports whether the next rows are the ones that partition the table.
 func (d *Decoder) awaitsPartitioning(s *schema.Schema) bool {
 	return len(d.config.PartitionBy) > 0 && len(s.PartitionBy) == 0
 }
 
-// refuseChange returns an error if the sample would change a schema that must not.
-func (d *Decoder) refuseChange(s *schema.Schema, sample *schema.Sample, where fmt.Stringer) error {
-	_, changes := s.Evolve(sample, d.mayWiden())
-	if len(changes) == 0 {
-		return nil
-	}
-	return fault.WithHint(fault.Final("%s has %s, and schema_changes is stop", where, changes[0]),
-		"Set schema_changes to evolve or rescue, or change the table.")
+// lessons is what a chunk of rows, decoded under one schema, could teach it.
+type lessons struct {
+	shapes []shapeSeen
+	sample *schema.Sample
 }
 
-// evolve takes in a sample of rows decoded under s, unless another worker has moved on from s.
-func (d *Decoder) evolve(s *schema.Schema, sample *schema.Sample) (err error) {
+type shapeSeen struct {
+	*plan.Shape
+	first string // the record
+}
+
+// evolve takes in the lessons of rows decoded under s, unless another worker has moved on from s.
+func (d *Decoder) evolve(s *schema.Schema, l lessons) (err error) {
 	d.evolving.Lock()
 	defer d.evolving.Unlock()
 	if d.Schema() != s {
 		return nil
 	}
-	next := s
-	if d.config.SchemaChanges == "rescue" && s.HasData() {
+	next, err := d.adopt(s, l.shapes)
+	// Values are sampled afresh once declared types have their columns.
+	if err == nil && next == s && l.sample != nil {
+		next, err = d.infer(s, l.sample)
+	}
+	if err == nil {
+		d.schema.Store(next)
+	}
+	return err
+}
+
+func (d *Decoder) adopt(s *schema.Schema, shapes []shapeSeen) (*schema.Schema, error) {
+	stops := d.stops(s)
+	for _, shape := range shapes {
+		next, changes, err := s.Adopt(d.undeclared(shape.Type), d.mayWiden())
+		if err != nil {
+			return nil, fault.WithHint(fmt.Errorf("%s is written with %s, which does not fit the table: %w", shape.first, shape.Name, err),
+				"Under columns, give the field a column of another name, with a type that holds both, such as string or json.")
+		}
+		if stops && len(changes) > 0 {
+			return nil, refuseChange(shape.first, changes[0])
+		}
+		s = next
+	}
+	return s, nil
+}
+
+func (d *Decoder) infer(s *schema.Schema, sample *schema.Sample) (_ *schema.Schema, err error) {
+	if !d.grows(s) {
 		sample = &schema.Sample{}
 	}
 	if d.awaitsPartitioning(s) {
-		if next, err = s.Partitioned(d.config.PartitionBy, sample); err != nil {
-			return err
+		if s, err = s.Partitioned(d.config.PartitionBy, sample); err != nil {
+			return nil, err
 		}
 	}
-	next, _ = next.Evolve(sample, d.mayWiden())
-	d.schema.Store(next)
-	return nil
+	s, _ = s.Evolve(sample, d.mayWiden())
+	return s, nil
+}
+
+func refuseChange(record, change string) error {
+	return fault.WithHint(fault.Final("%s has %s, and schema_changes is stop", record, change),
+		"Set schema_changes to evolve or rescue, or change the table.")
 }

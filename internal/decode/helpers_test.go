@@ -16,8 +16,8 @@ type failer interface {
 }
 
 func withJSON(config decode.Config) decode.Config {
-	if config.Format == nil {
-		config.Format = json.Format{}
+	if config.Formats.Value == nil {
+		config.Formats.Value = json.Format{}
 	}
 	return config
 }

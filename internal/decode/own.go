@@ -1,10 +1,8 @@
 package decode
 
 import (
-	"encoding/base64"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
 	"landfall/internal/batch"
 	"landfall/internal/record"
@@ -16,7 +14,7 @@ import (
 type ownColumns struct {
 	topic []byte
 
-	topics, partitions, offsets, timestamps, keys, incarnations, headers *batch.Column
+	topics, partitions, offsets, timestamps, keys, incarnations, rows, headers *batch.Column
 }
 
 func ownColumn(b *batch.Batch, name string) *batch.Column {
@@ -34,6 +32,7 @@ func newOwnColumns(b *batch.Batch, headers bool) ownColumns {
 		timestamps:   ownColumn(b, schema.TimestampColumn),
 		keys:         ownColumn(b, schema.KeyColumn),
 		incarnations: ownColumn(b, schema.IncarnationColumn),
+		rows:         ownColumn(b, schema.RowColumn),
 	}
 	if headers {
 		o.headers = ownColumn(b, schema.HeadersColumn)
@@ -41,7 +40,7 @@ func newOwnColumns(b *batch.Batch, headers bool) ownColumns {
 	return o
 }
 
-func (o *ownColumns) fill(at place, rescue *batch.Rescue) {
+func (o *ownColumns) fill(at place, row int, key *keyReader, rescue *batch.Rescue) {
 	if o.topics != nil {
 		o.topics.AddBytes(o.topic)
 	}
@@ -62,8 +61,13 @@ func (o *ownColumns) fill(at place, rescue *batch.Rescue) {
 			rescue.Add(schema.TimestampColumn, strconv.AppendInt(nil, ms, 10))
 		}
 	}
-	if o.keys != nil && at.Key != nil && !addTextOrBase64(o.keys, at.Key) {
-		rescue.Add(schema.KeyColumn, base64Note)
+	if o.keys != nil && key.text != nil {
+		if o.keys.AddBytes(key.text); key.encoded {
+			rescue.Add(schema.KeyColumn, base64Note)
+		}
+	}
+	if o.rows != nil {
+		o.rows.AddInt(int64(row))
 	}
 	if o.headers != nil {
 		o.fillHeaders(at.Headers, rescue)
@@ -76,7 +80,8 @@ func (o *ownColumns) fillHeaders(headers []record.Header, rescue *batch.Rescue) 
 	for i, h := range headers {
 		o.headers.AddElement()
 		header.AddStruct()
-		if !addTextOrBase64(header.Children[0], []byte(h.Key)) {
+		name, encoded := textOrBase64([]byte(h.Key))
+		if header.Children[0].AddBytes(name); encoded {
 			rescue.Add(fmt.Sprintf("%s[%d].key", schema.HeadersColumn, i), base64Note)
 		}
 		if h.Value != nil {
@@ -86,13 +91,3 @@ func (o *ownColumns) fillHeaders(headers []record.Header, rescue *batch.Rescue) 
 }
 
 var base64Note = []byte(`{"encoding":"base64"}`)
-
-// addTextOrBase64 reports whether v could be added as it is.
-func addTextOrBase64(c *batch.Column, v []byte) bool {
-	if utf8.Valid(v) {
-		c.AddBytes(v)
-		return true
-	}
-	c.AddBytes(base64.StdEncoding.AppendEncode(nil, v))
-	return false
-}

@@ -13,17 +13,23 @@ import (
 // target is a worker's batch and plans for one schema.
 type target struct {
 	rows    *batch.Batch
-	columns *plan.Node
+	plans   []*plan.Node
 	own     ownColumns
 	rescued *batch.Column
 
 	required, blanks   []*batch.Column
 	awaitsPartitioning bool
+	// shapes holds the declared types met so far, and is nil if they cannot change the schema.
+	shapes    map[*plan.Shape]bool
+	lastShape *plan.Shape
 }
 
 func newTarget(d *Decoder, s *schema.Schema, row *plan.Row) *target {
 	t := &target{rows: batch.New(s), awaitsPartitioning: d.awaitsPartitioning(s)}
-	t.columns = row.Columns(t.rows, d.rules(s))
+	t.plans = row.Columns(t.rows, d.rules(s))
+	if d.grows(s) {
+		t.shapes = map[*plan.Shape]bool{}
+	}
 	t.own, t.rescued = newOwnColumns(t.rows, d.config.Headers), ownColumn(t.rows, schema.RescuedColumn)
 	t.survey(&t.rows.Column, nil, d.config.BlankNulls)
 	return t
@@ -43,9 +49,18 @@ func (t *target) survey(c *batch.Column, path []string, blanks bool) {
 	}
 }
 
+// meets reports whether shape is met for the first time, and so may change the schema.
+func (t *target) meets(shape *plan.Shape) bool {
+	if shape == t.lastShape || t.shapes == nil {
+		return false
+	}
+	known := t.shapes[shape]
+	t.shapes[shape], t.lastShape = true, shape
+	return !known
+}
+
 // finish completes the newest row, or says why the table cannot hold it.
-func (t *target) finish(at place, rescue *batch.Rescue) error {
-	t.own.fill(at, rescue)
+func (t *target) finish(rescue *batch.Rescue) error {
 	if json := rescue.JSON(); len(json) > 0 {
 		if t.rescued == nil {
 			return fmt.Errorf("%s fits no column, and the table has no %s column", slices.Min(slices.Collect(maps.Keys(rescue.Paths()))), schema.RescuedColumn)

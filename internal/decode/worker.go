@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"landfall/internal/batch"
 	"landfall/internal/decode/plan"
@@ -28,17 +29,25 @@ type Result struct {
 type Worker struct {
 	decoder *Decoder
 	scanner plan.Scanner
+	traits  plan.Traits
+	keys    keyReader
 	row     *plan.Row
+	filter  *plan.Finder
+
 	target  *target
 	result  Result
-
-	sample  *schema.Sample
+	lessons lessons
 	sampler *plan.Node
 }
 
 // NewWorker returns a worker of d.
 func (d *Decoder) NewWorker() *Worker {
-	return &Worker{decoder: d, scanner: d.config.Format.NewScanner(), row: plan.NewRow()}
+	w := &Worker{decoder: d, scanner: d.config.Formats.Value.NewScanner(), traits: d.config.Formats.Value.Traits(), row: plan.NewRow()}
+	w.keys.init(d.config.Formats)
+	if where := d.config.Where; where != nil {
+		w.filter = w.row.Finder(where.Fields())
+	}
+	return w
 }
 
 // Decode turns records into rows and dead letters. An error is no record's alone.
@@ -51,27 +60,28 @@ func (w *Worker) Decode(ctx context.Context, runs []record.Run) (Result, error) 
 				return Result{}, err
 			}
 		}
-		if w.sample == nil && w.target.awaitsPartitioning && w.result.Counts.Rows > 0 {
-			w.sample = &schema.Sample{}
+		if w.lessons.sample == nil && w.target.awaitsPartitioning && w.result.Counts.Rows > 0 {
+			w.lessons.sample = &schema.Sample{}
 		}
-		if w.sample == nil {
+		if w.lessons.sample == nil && w.lessons.shapes == nil {
 			return w.result, nil
 		}
-		if err := w.decoder.evolve(s, w.sample); err != nil || w.decoder.Schema() == s {
-			return w.result, err
+		if err := w.decoder.evolve(s, w.lessons); err != nil {
+			w.target = nil // it takes this chunk's shapes for adopted
+			return Result{}, err
+		}
+		if w.decoder.Schema() == s {
+			return w.result, nil
 		}
 	}
 }
 
 func (w *Worker) begin(s *schema.Schema) {
-	// Buffers that a huge record stretched are not worth keeping.
-	const mostKept = 16 << 20
-	if w.target == nil || w.target.rows.Schema != s || w.target.rows.Size() > mostKept {
-		w.row = plan.NewRow()
+	if w.target == nil || w.target.rows.Schema != s {
 		w.target = newTarget(w.decoder, s, w.row)
 	}
 	w.target.rows.Truncate(0)
-	w.result, w.sample, w.sampler = Result{Rows: w.target.rows}, nil, nil
+	w.result, w.lessons, w.sampler = Result{Rows: w.target.rows}, lessons{}, nil
 }
 
 // place names a record.
@@ -83,64 +93,128 @@ type place struct {
 func (p place) String() string { return fmt.Sprintf("%s at offset %d", p.Partition, p.Offset) }
 
 func (w *Worker) decodeRun(ctx context.Context, run record.Run) error {
-	counts := &w.result.Counts
-	w.target.own.topic = []byte(run.Partition.Topic)
+	counts, t := &w.result.Counts, w.target
+	t.own.topic = append(t.own.topic[:0], run.Partition.Topic...)
 	for i := range run.Records {
-		at, first := place{&run, &run.Records[i]}, w.target.rows.Rows()
+		at, first := place{&run, &run.Records[i]}, t.rows.Rows()
 		err := w.decodeRecord(ctx, at)
-		rows := w.target.rows.Rows() - first
 		switch counts.Read++; {
-		case errors.Is(err, fault.ErrFinal):
+		case err != nil && halts(err):
+			w.target = nil
 			return err
 		case err != nil:
-			w.target.rows.Truncate(first)
+			t.rows.Truncate(first)
 			w.bury(at, err)
-		case rows == 0:
+		case t.rows.Rows() == first:
 			counts.Filtered++
 		default:
 			counts.Loaded++
-			counts.Rows += int64(rows)
 		}
+	}
+	if counts.Rows = int64(t.rows.Rows()); t.rescued != nil {
+		counts.Rescued = int64(len(t.rescued.At))
 	}
 	return nil
 }
 
+// halts reports whether err is more than one record's fault.
+func halts(err error) bool {
+	_, outage := errors.AsType[*plan.Outage](err)
+	return outage || errors.Is(err, fault.ErrFinal)
+}
+
 func (w *Worker) decodeRecord(ctx context.Context, at place) error {
-	if at.Value == nil {
-		if w.decoder.config.Tombstones == "skip" {
-			return nil
-		}
-		w.startRow()
-		return w.finishRow(at)
-	}
-	if len(at.Value) > MaxRecordSize {
+	switch {
+	case at.Value == nil:
+		return w.decodeTombstone(ctx, at)
+	case len(at.Value) > MaxRecordSize:
 		return fmt.Errorf("the value has %d bytes, and the limit is %d", len(at.Value), MaxRecordSize)
+	case w.traits.Text && plan.Framed(at.Value):
+		return plan.ErrFramed
 	}
-	if _, err := w.scanner.Start(ctx, at.Value, at.Headers); err != nil {
+	contents, err := w.scanner.Start(ctx, at.Value, at.Headers)
+	if err != nil {
 		return err
 	}
-	w.startRow()
-	if err := w.scanner.Walk(0, w.target.columns); err != nil {
+	return w.decodeRows(ctx, at, contents)
+}
+
+func (w *Worker) decodeTombstone(ctx context.Context, at place) error {
+	if w.decoder.config.Tombstones == "skip" {
+		return nil
+	}
+	if err := w.keys.read(ctx, at.Record); err != nil {
 		return err
 	}
-	if w.row.Err != nil {
-		return w.row.Err
+	w.row.Reset()
+	w.target.rows.AddRow()
+	return w.finishRow(at, 0)
+}
+
+// decodeRows adds the rows of the value just started. If one fails, all do.
+func (w *Worker) decodeRows(ctx context.Context, at place, contents plan.Contents) error {
+	var novel []int
+	var homeless error // a failure that a change of schema might mend
+	kept := 0
+	for row := range contents.Rows {
+		if wanted, err := w.wants(row); err != nil {
+			return err
+		} else if !wanted {
+			continue
+		}
+		if kept++; kept == 1 {
+			if err := w.keys.read(ctx, at.Record); err != nil {
+				return err
+			}
+		}
+		if err := w.walkRow(row); err != nil {
+			return err
+		}
+		if w.row.Novel || w.target.awaitsPartitioning {
+			novel = append(novel, row)
+		}
+		if err := w.finishRow(at, row); homeless == nil {
+			homeless = err
+		}
 	}
-	if w.row.Novel || w.target.awaitsPartitioning {
-		if err := w.learn(at); err != nil {
+	if contents.Shape != nil && kept > 0 && w.target.meets(contents.Shape) {
+		w.lessons.shapes = append(w.lessons.shapes, shapeSeen{contents.Shape, at.String()})
+	}
+	for _, row := range novel {
+		if err := w.learn(at, row); err != nil {
 			return err
 		}
 	}
-	return w.finishRow(at)
+	return homeless
 }
 
-func (w *Worker) startRow() {
+func (w *Worker) wants(row int) (bool, error) {
+	if w.filter == nil {
+		return true, nil
+	}
+	w.row.Reset()
+	w.filter.Reset()
+	err := w.scanner.Walk(row, w.filter.Plan)
+	return err == nil && w.decoder.config.Where.Matches(w.filter.Values), err
+}
+
+func (w *Worker) walkRow(row int) error {
 	w.row.Reset()
 	w.target.rows.AddRow()
+	for _, columns := range w.target.plans {
+		if err := w.scanner.Walk(row, columns); err != nil {
+			return err
+		}
+	}
+	return w.row.Err
 }
 
-func (w *Worker) finishRow(at place) error {
-	if err := w.target.finish(at, &w.row.Rescue); err != nil {
+func (w *Worker) finishRow(at place, row int) error {
+	if w.row.Overflowed() {
+		return fmt.Errorf("more than %d values fit no column, which is the limit", plan.MaxRescued)
+	}
+	w.target.own.fill(at, row, &w.keys, &w.row.Rescue)
+	if err := w.target.finish(&w.row.Rescue); err != nil {
 		return err
 	}
 	if len(w.row.Rescue.JSON()) > 0 {
@@ -152,7 +226,7 @@ func (w *Worker) finishRow(at place) error {
 func (w *Worker) countRescued() {
 	// Paths may be data, and only the commonest is ever named.
 	const mostPaths = 1000
-	if w.result.Counts.Rescued++; w.result.RescuedPaths == nil {
+	if w.result.RescuedPaths == nil {
 		w.result.RescuedPaths = map[string]int{}
 	}
 	for path := range w.row.Rescue.Paths() {
@@ -162,36 +236,29 @@ func (w *Worker) countRescued() {
 	}
 }
 
-// learn adds the current record to the chunk's sample.
-func (w *Worker) learn(at place) error {
-	s := w.target.rows.Schema
-	stops := w.decoder.config.SchemaChanges == "stop" && s.HasData()
-	if w.sample == nil || stops {
-		w.sample = &schema.Sample{}
-		w.sampler = w.row.Sampler(w.sample)
+// learn adds a row of the current record to the chunk's sample.
+func (w *Worker) learn(at place, row int) error {
+	d, s := w.decoder, w.target.rows.Schema
+	if w.lessons.sample == nil || d.stops(s) {
+		w.lessons.sample = &schema.Sample{}
+		w.sampler = w.row.Sampler(w.lessons.sample, d.taken)
 	}
-	if err := w.scanner.Walk(0, w.sampler); err != nil || !stops {
+	if err := w.scanner.Walk(row, w.sampler); err != nil || !d.stops(s) || !d.grows(s) {
 		return err
 	}
-	return w.decoder.refuseChange(s, w.sample, at)
+	if _, changes := s.Evolve(w.lessons.sample, d.mayWiden()); len(changes) > 0 {
+		return refuseChange(at.String(), changes[0])
+	}
+	return nil
 }
 
 func (w *Worker) bury(at place, cause error) {
-	reason := cause.Error()
-	if framed(at.Record) {
+	if w.traits.Text && slices.ContainsFunc(at.Headers, func(h record.Header) bool { return h.Key == "__value_schema_id" }) {
+		cause = plan.ErrFramed
+	}
+	if errors.Is(cause, plan.ErrFramed) {
 		w.result.Framed++
-		reason = "the value is framed for a Schema Registry: set format.value to avro, protobuf or json_schema, and format.registry.url"
 	}
-	w.result.Letters = append(w.result.Letters, record.NewDeadLetter(*at.Run, *at.Record, reason))
+	w.result.Letters = append(w.result.Letters, record.NewDeadLetter(*at.Run, *at.Record, cause.Error()))
 	w.result.Counts.DeadLetters++
-}
-
-// framed reports whether r starts with byte 0 and a likely schema id, or has one in a header.
-func framed(r *record.Record) bool {
-	for _, h := range r.Headers {
-		if h.Key == "__value_schema_id" {
-			return true
-		}
-	}
-	return len(r.Value) > 5 && r.Value[0] == 0 && r.Value[1] == 0 && r.Value[2]|r.Value[3]|r.Value[4] != 0
 }

@@ -93,7 +93,7 @@ type setting = func(*Config)
 func (w *world) config(settings ...setting) Config {
 	c := Config{
 		Name: "default", Source: w.cluster, Args: "orders.yaml",
-		Decode:  decode.Config{Format: decodejson.Format{}},
+		Decode:  decode.Config{Formats: decode.Formats{Value: decodejson.Format{}}},
 		Options: Options{Flush: FlushOptions{Interval: interval, Size: 128 << 20}, Memory: 512 << 20},
 		Reading: SourceOptions{GroupPrefix: "landfall", FailOnDataLoss: true},
 		Writing: dest.Options{Strategy: dest.Append},

@@ -45,7 +45,7 @@ func (o *opened) close() {
 
 func decoding(p *config.Pipeline) decode.Config {
 	return decode.Config{
-		Options: p.Decoding, Format: p.Format, Headers: p.Source.Headers, PartitionBy: p.Destination.Writing.PartitionBy,
+		Options: p.Decoding, Formats: p.Formats, Headers: p.Source.Headers, PartitionBy: p.Destination.Writing.PartitionBy,
 	}
 }
 

@@ -2,10 +2,12 @@ package scalar
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math/big"
 	"math/bits"
 	"strconv"
+	"strings"
 )
 
 // Decimal is an unscaled decimal: 128 bits of two's complement, big-endian.
@@ -41,6 +43,23 @@ func (d Decimal) Int() (int64, bool) {
 	v := int64(binary.BigEndian.Uint64(d[8:]))
 	return v, d == DecimalOf(v)
 }
+
+// Fits reports whether d has at most precision digits.
+func (d Decimal) Fits(precision int) bool {
+	return CompareDecimals(d[:], decimalLimits[precision][0][:]) >= 0 && CompareDecimals(d[:], decimalLimits[precision][1][:]) <= 0
+}
+
+// decimalLimits holds the least and greatest value of each precision.
+var decimalLimits = func() (limits [39][2]Decimal) {
+	for precision := range limits {
+		for i, sign := range []string{"-", ""} {
+			var n Number
+			n.Scan([]byte(sign + cmp.Or(strings.Repeat("9", precision), "0")))
+			limits[precision][i], _ = n.Decimal(precision, 0)
+		}
+	}
+	return limits
+}()
 
 // CompareDecimals orders the bytes of two Decimals.
 func CompareDecimals(a, b []byte) int {
@@ -142,4 +161,27 @@ func (n *Number) Decimal(precision, scale int) (Decimal, Fit) {
 		high, _ = bits.Sub64(0, high, carry)
 	}
 	return makeDecimal(high, low), fit
+}
+
+// Compare orders two numbers exactly.
+func (n *Number) Compare(other *Number) int {
+	sign := n.sign()
+	if order := cmp.Compare(sign, other.sign()); order != 0 {
+		return order
+	}
+	var buffer, otherBuffer [48]byte
+	digits, point := n.significant(buffer[:0])
+	otherDigits, otherPoint := other.significant(otherBuffer[:0])
+	return sign * cmp.Or(cmp.Compare(point, otherPoint), bytes.Compare(digits, otherDigits))
+}
+
+func (n *Number) sign() int {
+	switch {
+	case n.mantissa == 0:
+		return 0
+	case n.negative:
+		return -1
+	default:
+		return 1
+	}
 }

@@ -115,7 +115,7 @@ func FuzzTime(f *testing.F) {
 func TestEveryTimeAndDateReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		micros := rapid.Int64Range(MinMicros, MaxMicros).Draw(t, "micros")
-		if got := ParseTime(AppendTime(nil, micros)); got != (Time{micros, RFCZone, Exact}) {
+		if got := ParseTime(AppendTime(nil, micros)); got != (Time{micros, 0, RFCZone, Exact}) {
 			t.Fatalf("%s reads as %+v", AppendTime(nil, micros), got)
 		}
 	})

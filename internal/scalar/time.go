@@ -15,6 +15,7 @@ const (
 // Time is a date and time of day.
 type Time struct {
 	Micros int64 // since 1970; in UTC if there is a zone
+	Offset int32 // of the zone, in seconds
 	Zone   Zone
 	Fit    Fit // Nearest if it is finer than microseconds, None if it is no time
 }
@@ -83,7 +84,7 @@ func ParseTime(text []byte) Time {
 	if !ok || micros < MinMicros || micros > MaxMicros {
 		return Time{}
 	}
-	return Time{micros, zone, fit}
+	return Time{micros, int32(offset), zone, fit}
 }
 
 func parseFraction(text []byte) (micros int64, fit Fit, rest []byte) {

@@ -58,17 +58,18 @@ func (s *Schema) Partitions(names []string) bool {
 // each change. With widen, inferred integer columns that met a fraction become doubles.
 // If nothing changes it returns s itself.
 func (s *Schema) Evolve(rows *Sample, widen bool) (*Schema, []string) {
-	e := evolution{schema: s, widen: widen, room: MaxColumns - leaves(s.Fields)}
-	fields := e.fields(s.Fields, rows, nil, s.topNames())
-	if len(e.changes) == 0 {
-		return s, nil
-	}
-	return s.withFields(fields), e.changes
+	e := evolution{schema: s, widen: widen}
+	return e.apply(rows), e.changes
 }
 
-// withFields keeps Landfall's own columns last when a table gets its first others.
-func (s *Schema) withFields(fields []Field) *Schema {
-	if !s.HasData() {
+func (e *evolution) apply(rows *Sample) *Schema {
+	s := e.schema
+	e.room = MaxColumns - leaves(s.Fields)
+	fields := e.fields(s.Fields, rows, nil, s.topNames())
+	if len(e.changes) == 0 {
+		return s
+	}
+	if !s.HasData() { // keep Landfall's own columns last
 		fields = slices.Concat(fields[len(s.Fields):], fields[:len(s.Fields)])
 	}
 	return &Schema{fields, s.PartitionBy}
@@ -79,6 +80,7 @@ type evolution struct {
 	widen   bool
 	room    int
 	changes []string
+	err     error
 }
 
 func (e *evolution) fields(fields []Field, object *Sample, path expr.Path, taken names) []Field {
@@ -97,7 +99,7 @@ func (e *evolution) fields(fields []Field, object *Sample, path expr.Path, taken
 		}
 		mark := len(e.changes)
 		if t, ok := e.infer(sample, append(slices.Clip(path), name)); ok {
-			fields = append(fields, Field{Name: taken.claim(name), Source: name, Type: t, Inferred: sample.fixed.Kind == 0})
+			fields = append(fields, Field{Name: taken.claim(name), Source: name, Type: t, Inferred: !sample.declared && sample.fixed.Kind == 0})
 			e.changes = append(e.changes[:mark], fmt.Sprintf("new field %s (%s)", append(slices.Clip(path), name), t.Kind))
 		}
 	}
@@ -107,14 +109,19 @@ func (e *evolution) fields(fields []Field, object *Sample, path expr.Path, taken
 // evolve returns what a column of type t becomes. path holds its column names.
 func (e *evolution) evolve(t Type, inferred bool, sample *Sample, path expr.Path) Type {
 	switch {
+	case sample.declared && (!t.Kind.Nested() || t.Kind != sample.shape().Kind):
+		return e.promote(t, inferred, sample.shape(), path)
+	case t.Kind != List && sample.lone() != sample:
+		return e.evolve(t, inferred, sample.lone(), path)
 	case t.Kind == Long && sample.fraction && inferred && e.widen && !e.schema.Partitions(path):
 		e.changes = append(e.changes, fmt.Sprintf("a fraction in the whole-number column %s", path))
 		return Type{Kind: Double}
 	case t.Kind == Struct && sample.fields != nil:
 		t.Fields = e.fields(t.Fields, sample, path, namesOf(t.Fields))
-	case t.Kind == List && sample.element != nil:
+	case sample.element != nil && (t.Kind == List || t.Kind == Map && sample.declared):
 		t.Fields = slices.Clone(t.Fields)
-		t.Fields[0].Type = e.evolve(t.Fields[0].Type, inferred, sample.element, append(slices.Clip(path), t.Fields[0].Name))
+		element := &t.Fields[len(t.Fields)-1]
+		element.Type = e.evolve(element.Type, inferred, sample.element, append(slices.Clip(path), element.Name))
 	}
 	return t
 }
@@ -123,11 +130,15 @@ func (e *evolution) evolve(t Type, inferred bool, sample *Sample, path expr.Path
 func (e *evolution) infer(sample *Sample, path expr.Path) (Type, bool) {
 	nested := sample.first >= classObject
 	switch {
+	case e.room <= 0 && !sample.needed:
+		return Type{}, false
 	case sample.fixed.Kind != 0:
 		e.room--
 		return sample.fixed, true
-	case sample.first == 0 || e.room <= 0 && !sample.needed:
+	case sample.first == 0:
 		return Type{}, false
+	case sample.lone() != sample:
+		return e.infer(sample.lone(), path)
 	case !nested:
 		e.room--
 		return sample.scalarType(), true
@@ -136,6 +147,9 @@ func (e *evolution) infer(sample *Sample, path expr.Path) (Type, bool) {
 		return Type{Kind: JSON}, true
 	case sample.first == classList:
 		element, ok := e.infer(sample.element, append(slices.Clip(path), "element"))
+		if sample.mapKey.Kind != 0 {
+			return MapOf(sample.mapKey, element), ok
+		}
 		return ListOf(element), ok
 	default:
 		fields := e.fields(nil, sample, path, names{})

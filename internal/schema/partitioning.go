@@ -25,7 +25,7 @@ func (s *Schema) Specs() []PartitionSpec {
 // PartitionedBy reports whether specs name the partitioning of s.
 func (s *Schema) PartitionedBy(specs []PartitionSpec) bool {
 	return slices.EqualFunc(s.PartitionBy, specs, func(p Partition, spec PartitionSpec) bool {
-		column, _, _ := s.find(spec.Field)
+		column, _, _ := s.Find(spec.Field)
 		return p.Transform == spec.Transform && slices.Equal(p.Column, column)
 	})
 }
@@ -34,7 +34,7 @@ func (s *Schema) PartitionedBy(specs []PartitionSpec) bool {
 // [Schema.Evolve], because a partition's column must exist even if those rows give it no type.
 func (s *Schema) Partitioned(specs []PartitionSpec, rows *Sample) (*Schema, error) {
 	missing := slices.DeleteFunc(slices.Clone(specs), func(spec PartitionSpec) bool {
-		_, _, ok := s.find(spec.Field)
+		_, _, ok := s.Find(spec.Field)
 		return ok
 	})
 	for _, spec := range missing {
@@ -51,7 +51,7 @@ func (s *Schema) Partitioned(specs []PartitionSpec, rows *Sample) (*Schema, erro
 	next := &Schema{Fields: evolved.Fields}
 	taken := next.topNames()
 	for _, spec := range specs {
-		column, t, ok := next.find(spec.Field)
+		column, t, ok := next.Find(spec.Field)
 		if err := checkPartition(spec, t, ok); err != nil {
 			return nil, err
 		}
@@ -69,9 +69,9 @@ func (s *Schema) Partitioned(specs []PartitionSpec, rows *Sample) (*Schema, erro
 	return next, nil
 }
 
-// find returns the column names and type of a record's field. Failing that, it takes
+// Find returns the column names and type of a record's field. Failing that, it takes
 // the path for a column's, as Landfall's own and renamed ones are named.
-func (s *Schema) find(field expr.Path) (column expr.Path, t Type, ok bool) {
+func (s *Schema) Find(field expr.Path) (column expr.Path, t Type, ok bool) {
 	t = s.Type()
 	for _, name := range field {
 		i := slices.IndexFunc(t.Fields, func(f Field) bool { return f.Source == name })
@@ -92,7 +92,7 @@ func (s *Sample) lacks(field expr.Path) []string {
 		if s.fields[name] == nil {
 			return s.names
 		}
-		s = s.fields[name]
+		s = s.fields[name].lone()
 	}
 	return nil
 }
@@ -101,7 +101,8 @@ func (s *Sample) lacks(field expr.Path) []string {
 func (s *Sample) prepare(spec PartitionSpec) {
 	for _, name := range spec.Field {
 		s.Object()
-		s = s.Field(name)
+		s.Field(name).needed = true
+		s = s.Field(name).lone()
 		s.needed = true
 	}
 	switch {
@@ -115,6 +116,14 @@ func (s *Sample) prepare(spec PartitionSpec) {
 	case s.dates > 0:
 		s.fixed = Type{Kind: Date}
 	}
+}
+
+// lone returns the sample of a value that might have been a list and never was, or else s.
+func (s *Sample) lone() *Sample {
+	if s.first == classList && !s.repeats {
+		return s.element
+	}
+	return s
 }
 
 func listNames(names []string) string {

@@ -19,6 +19,9 @@ type Sample struct {
 	first, seen class
 	fixed       Type // if set, the column's type whatever the values
 	needed      bool // it gets a column even in a full table
+	declared    bool // a schema gave the type, and no values were seen
+	mapKey      Type // if set, the declared list is a map
+	repeats     bool // it was a list, not only a value that might have been one
 	loose       bool // some values were text of no stated type
 
 	fraction, beyondLong, beyondDouble bool
@@ -93,6 +96,12 @@ func (s *Sample) Field(name string) *Sample {
 
 // List notes a list, and returns the sample of its elements.
 func (s *Sample) List() *Sample {
+	s.repeats = true
+	return s.Single()
+}
+
+// Single is List for a lone value, which makes a list only if another record repeats it.
+func (s *Sample) Single() *Sample {
 	if s.see(classList); s.element == nil {
 		s.element = &Sample{}
 	}

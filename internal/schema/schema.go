@@ -34,8 +34,8 @@ func OwnFields() []Field {
 
 // Schema is a table's columns and partitioning.
 //
-// From one schema of a table to the next, fields are added and a Long may become a
-// Double. Nothing is removed or renamed, but order may change: match fields by name.
+// From one schema of a table to the next, fields are added and numbers may become
+// wider. Nothing is removed or renamed, but order may change: match fields by name.
 // PartitionBy changes only from none to some, with a table's first rows.
 type Schema struct {
 	Fields      []Field
@@ -62,7 +62,7 @@ func (s *Schema) HasData() bool {
 func (s *Schema) Widens(earlier *Schema) bool { return widens(s.Type(), earlier.Type()) }
 
 func widens(later, earlier Type) bool {
-	if later.Kind != earlier.Kind {
+	if later.Kind != earlier.Kind || later.Precision != earlier.Precision || later.Scale != earlier.Scale {
 		return true
 	}
 	for i, f := range earlier.Fields {

@@ -49,6 +49,9 @@ func (k Kind) Nested() bool { return k >= Struct }
 // Text reports whether the kind is stored as UTF-8 text.
 func (k Kind) Text() bool { return k == String || k == Numeral || k == JSON }
 
+// Time reports whether the kind is a date or a time.
+func (k Kind) Time() bool { return k == Date || k == Timestamp || k == TimestampNTZ }
+
 // MaxPrecision is the most digits that a decimal holds.
 const MaxPrecision = 38
 

@@ -17,6 +17,9 @@ import (
 // Format is JSON with no schema: one value a record.
 type Format struct{}
 
+// Traits implements [plan.Format].
+func (Format) Traits() plan.Traits { return plan.Traits{Text: true} }
+
 // NewScanner implements [plan.Format].
 func (Format) NewScanner() plan.Scanner { return &Scanner{} }
 

@@ -1,59 +1,13 @@
 package plan
 
 import (
-	"slices"
+	"strconv"
 
 	"landfall/internal/batch"
+	"landfall/internal/expr"
 	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
-
-// Rules says how a plan treats the values that meet a table's columns.
-type Rules struct {
-	schema.Limits
-	// Grow and Widen say which changes of schema make a row Novel.
-	Grow, Widen bool
-}
-
-// Columns returns the plan that fills the newest row of b from a record's own fields.
-func (r *Row) Columns(b *batch.Batch, rules Rules) *Node {
-	return r.node(whole{fields: builder{r, b.Schema, rules}.build(&b.Column, nil, false)})
-}
-
-type builder struct {
-	row    *Row
-	schema *schema.Schema
-	Rules
-}
-
-// build returns the node of c, whose column names are path.
-func (b builder) build(c *batch.Column, path []string, inferred bool) *Node {
-	partitions := b.schema.Partitions(path)
-	role := &column{
-		strict:  inferred,
-		widens:  b.Widen && inferred && c.Kind == schema.Long && !partitions,
-		noEmpty: b.NoEmptyPartition && partitions && c.Kind == schema.String,
-	}
-	n := b.row.node(role)
-	if n.column = c; !role.noEmpty && c.Kind != schema.Map {
-		n.direct = c.Kind
-	}
-	switch c.Kind {
-	case schema.Struct:
-		role.other = b.row.node(&unknown{parent: n, grows: b.Grow})
-		for _, child := range c.Children {
-			if !child.Field.Own {
-				n.fields.add(child.Field.Source, b.build(child, append(slices.Clip(path), child.Field.Name), child.Field.Inferred))
-			}
-		}
-		n.fields.index()
-	case schema.List, schema.Map:
-		role.other = b.row.node(&unknown{parent: n})
-		child := c.Children[len(c.Children)-1]
-		n.element = b.build(child, append(slices.Clip(path), child.Field.Name), inferred)
-	}
-	return n
-}
 
 // column converts values for a column, and rescues those that it cannot hold exactly.
 type column struct {
@@ -61,39 +15,47 @@ type column struct {
 	// strict means that the type came from values: text and numbers then stay apart.
 	strict          bool
 	widens, noEmpty bool
+	declared        *Declared
 	other           *Node
 	keys            map[string]bool // of the newest map, once it is large
 }
 
-func (c *column) put(n *Node, f form, value []byte) {
-	if f == null || c.convert(n, f, value) == scalar.Exact {
+func (c *column) put(n *Node, f expr.Form, value []byte) {
+	if f == expr.Null || c.convert(n, f, value) == scalar.Exact {
+		return
+	}
+	if c.declared != nil {
+		c.declared.refuse(n, f, value)
 		return
 	}
 	var parsed scalar.Number
-	if c.widens && f != text && parsed.Parse(value) && !parsed.Whole {
+	if c.widens && f != expr.Text && parsed.Parse(value) && !parsed.Whole {
 		n.row.Novel = true
 	}
 	n.row.rescue(n.path(), f, value)
 }
 
-func (c *column) convert(n *Node, f form, value []byte) scalar.Fit {
+func (c *column) convert(n *Node, f expr.Form, value []byte) scalar.Fit {
 	to := n.column
-	lenient := !c.strict || f == loose
+	lenient := !c.strict || f == expr.Loose
 	switch {
 	case to.Kind == schema.JSON:
 		to.AddBytes(n.row.json(f, value))
 		return scalar.Exact
 	case to.Kind == schema.String:
-		if f != text && !lenient || c.noEmpty && len(value) == 0 || f == raw && value[0] == '"' {
+		if f != expr.Text && !lenient || c.noEmpty && len(value) == 0 || f == expr.Raw && value[0] == '"' {
 			return scalar.None
 		}
 		to.AddBytes(value)
 		return scalar.Exact
-	case f == raw || to.Kind.Nested():
+	case f == expr.Raw || to.Kind.Nested():
 		return scalar.None
-	case to.Kind == schema.Date || to.Kind == schema.Timestamp || to.Kind == schema.TimestampNTZ:
-		return to.AddTime(value)
-	case f == text && !lenient, to.Kind == schema.Binary && f != text && f != loose:
+	case to.Kind.Time():
+		if fit := to.AddTime(value); fit != scalar.None || c.declared == nil {
+			return fit
+		}
+		return c.declared.addTime(to, value)
+	case f == expr.Text && !lenient, to.Kind == schema.Binary && f != expr.Text && f != expr.Loose:
 		return scalar.None
 	}
 	var parsed scalar.Number
@@ -119,8 +81,14 @@ func (c *column) field(n *Node, name []byte) *Node {
 	if n.column.Kind == schema.Map && n.row.countElement() && c.addKey(n.column, name) {
 		return n.element
 	}
-	c.other.name = string(name)
-	return c.other
+	return c.other.named(name, -1)
+}
+
+func (c *column) single(n *Node) *Node {
+	if n.direct == schema.List {
+		return n.List().Element()
+	}
+	return n
 }
 
 // addKey adds an entry to the newest map, unless it has that key or cannot hold it.
@@ -160,11 +128,10 @@ func (c *column) repeated(keys *batch.Column, first int, name []byte) bool {
 
 // path returns where in the record the column's newest value is, or would be.
 func (n *Node) path() string {
-	parent := n.column.Parent()
-	if parent == nil {
-		return ""
+	if n.staticPath != "" || n.column == nil || n.column.Parent() == nil {
+		return n.staticPath
 	}
-	path, _ := n.column.PathAt(parent.Slots - 1)
+	path, _ := n.column.PathAt(n.column.Parent().Slots - 1)
 	return path
 }
 
@@ -172,7 +139,7 @@ func (n *Node) path() string {
 // most readers of JSON, and the earlier one is rescued.
 func (n *Node) supersede() {
 	last := len(n.column.At) - 1
-	n.row.rescue(n.path(), raw, n.column.AppendJSON(nil, last))
+	n.row.rescue(n.path(), expr.Raw, n.column.AppendJSON(nil, last))
 	n.column.Truncate(last)
 }
 
@@ -181,16 +148,30 @@ type unknown struct {
 	ignore
 	parent *Node
 	grows  bool
+	name   []byte
+	index  int // in place of a name, if not negative
 }
 
-func (u *unknown) put(n *Node, f form, value []byte) {
-	if f == null && u.parent.column.Kind != schema.Map {
+// named readies n, an unknown node, for a field.
+func (n *Node) named(name []byte, index int) *Node {
+	if u, ok := n.role.(*unknown); ok {
+		u.name, u.index = append(u.name[:0], name...), index
+	}
+	return n
+}
+
+func (u *unknown) put(n *Node, f expr.Form, value []byte) {
+	if inMap := u.parent.column != nil && u.parent.column.Kind == schema.Map; f == expr.Null && !inMap {
 		return
 	}
-	if empty := f == raw && len(value) == len("{}"); u.grows && !empty {
+	if empty := f == expr.Raw && len(value) == len("{}"); u.grows && !empty {
 		n.row.Novel = true
 	}
-	n.row.rescue(join(u.parent.path(), n.name), f, value)
+	if u.index < 0 {
+		n.row.rescue(join(u.parent.path(), string(u.name)), f, value)
+	} else {
+		n.row.rescue(u.parent.path()+"["+strconv.Itoa(u.index)+"]", f, value)
+	}
 }
 
 func (u *unknown) open(n *Node, kind schema.Kind) *Node { return spill(n, kind) }

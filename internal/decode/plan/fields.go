@@ -45,7 +45,7 @@ func (t *fieldTable) add(name string, field *Node) *Node {
 	if t.byName == nil {
 		t.byName = map[string]*Node{}
 	}
-	t.byName[name], field.name = field, name
+	t.byName[name] = field
 	return field
 }
 
@@ -57,6 +57,9 @@ func (t *fieldTable) index() {
 		if key, ok := KeyOf(name); ok {
 			keyed = append(keyed, fieldSlot{key, node})
 		}
+	}
+	if len(keyed) == 0 {
+		return
 	}
 	shift := uint8(63)
 	for 1<<(64-shift) < 8*len(keyed) {

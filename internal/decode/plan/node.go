@@ -8,6 +8,7 @@ package plan
 
 import (
 	"landfall/internal/batch"
+	"landfall/internal/expr"
 	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
@@ -18,7 +19,8 @@ type Node struct {
 	column *batch.Column
 	role   role
 	row    *Row
-	name   string
+	// staticPath is where in a record the node stands, if no column tells.
+	staticPath string
 
 	element *Node
 	fields  fieldTable
@@ -27,32 +29,21 @@ type Node struct {
 	objects, visit uint32
 }
 
-// form says what a value's text is.
-type form uint8
-
-const (
-	null form = iota
-	boolean
-	number
-	text
-	loose // text of no stated type
-	raw   // JSON text
-)
-
 // role is what a node does with values that do not go straight into a column.
 type role interface {
-	put(n *Node, f form, value []byte)
+	put(n *Node, f expr.Form, value []byte)
 	// open returns the node that takes the contents of an object or list.
 	open(n *Node, kind schema.Kind) *Node
 	// field returns the node for a name that n does not know.
 	field(n *Node, name []byte) *Node
 	element(n *Node) *Node
+	single(n *Node) *Node
 }
 
 // Null takes an explicit null.
 func (n *Node) Null() {
 	if n.direct == 0 {
-		n.role.put(n, null, nil)
+		n.role.put(n, expr.Null, nil)
 	}
 }
 
@@ -62,9 +53,9 @@ func (n *Node) Bool(v bool) {
 	case n.direct == schema.Bool:
 		n.column.AddBool(v)
 	case v:
-		n.role.put(n, boolean, trueText)
+		n.role.put(n, expr.Bool, trueText)
 	default:
-		n.role.put(n, boolean, falseText)
+		n.role.put(n, expr.Bool, falseText)
 	}
 }
 
@@ -72,19 +63,25 @@ var trueText, falseText = []byte("true"), []byte("false")
 
 // Number takes a number.
 func (n *Node) Number(v *scalar.Number) {
+	if !n.addExact(v) {
+		n.role.put(n, expr.Number, v.Text)
+	}
+}
+
+func (n *Node) addExact(v *scalar.Number) bool {
 	switch n.direct {
 	case schema.Long:
 		if whole, ok := v.Int(); ok {
 			n.column.AddInt(whole)
-			return
+			return true
 		}
 	case schema.Double:
 		if f, fit := v.Double(); fit == scalar.Exact {
 			n.column.AddFloat(f)
-			return
+			return true
 		}
 	}
-	n.role.put(n, number, v.Text)
+	return false
 }
 
 // Text takes valid UTF-8.
@@ -99,11 +96,11 @@ func (n *Node) Text(v []byte) {
 			return
 		}
 	}
-	n.role.put(n, text, v)
+	n.role.put(n, expr.Text, v)
 }
 
 // Raw takes a value that only JSON text can hold, such as a string that is not Unicode.
-func (n *Node) Raw(json []byte) { n.role.put(n, raw, json) }
+func (n *Node) Raw(json []byte) { n.role.put(n, expr.Raw, json) }
 
 // Object starts an object. Call Field on the result for each field, then Close.
 func (n *Node) Object() *Node {
@@ -171,4 +168,3 @@ func (n *Node) Close() {
 
 // Ignored reports whether nobody wants the value, so that a format may skip it.
 func (n *Node) Ignored() bool { return n == n.row.ignored }
-

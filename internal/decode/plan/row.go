@@ -5,6 +5,7 @@ import (
 
 	"landfall/internal/batch"
 	"landfall/internal/expr"
+	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
 
@@ -31,7 +32,9 @@ type Row struct {
 	elements, rescued int
 	writer            writer
 	ignored           *Node
-	buffer            []byte
+	serial            uint32 // counts rows
+	number            scalar.Number
+	text, buffer      []byte
 }
 
 // NewRow returns the state for one goroutine's plans.
@@ -46,6 +49,7 @@ func NewRow() *Row {
 func (r *Row) Reset() {
 	r.Rescue.Reset(nil)
 	r.Novel, r.Err, r.elements, r.rescued = false, nil, 0, 0
+	r.serial++
 }
 
 func (r *Row) node(role role) *Node { return &Node{role: role, row: r} }
@@ -63,16 +67,17 @@ func (r *Row) countElement() bool {
 	return r.elements <= MaxElements
 }
 
-func (r *Row) rescue(path string, f form, value []byte) {
-	if r.rescued++; r.rescued > MaxRescued {
-		r.fail("more than %d values fit no column, which is the limit", MaxRescued)
-		return
+func (r *Row) rescue(path string, f expr.Form, value []byte) {
+	if r.rescued++; !r.Overflowed() {
+		r.Rescue.Add(path, r.json(f, value))
 	}
-	r.Rescue.Add(path, r.json(f, value))
 }
 
+// Overflowed reports whether values past [MaxRescued] are missing from Rescue.
+func (r *Row) Overflowed() bool { return r.rescued > MaxRescued }
+
 // json returns a value as JSON text, valid until the next call.
-func (r *Row) json(f form, value []byte) []byte {
+func (r *Row) json(f expr.Form, value []byte) []byte {
 	r.buffer = appendJSON(r.buffer[:0], f, value)
 	return r.buffer
 }
@@ -87,10 +92,12 @@ func join(path, name string) string {
 // ignore drops a value and all within it.
 type ignore struct{}
 
-func (ignore) put(*Node, form, []byte)           {}
+func (ignore) put(*Node, expr.Form, []byte)      {}
 func (ignore) open(n *Node, _ schema.Kind) *Node { return n.row.ignored }
 func (ignore) field(n *Node, _ []byte) *Node     { return n.row.ignored }
 func (ignore) element(n *Node) *Node             { return n.row.ignored }
+
+func (ignore) single(n *Node) *Node { return n }
 
 // whole stands for a record: it hands an object to fields, and anything else to their ValueField.
 type whole struct {
@@ -98,13 +105,15 @@ type whole struct {
 	fields *Node
 }
 
+func (r *Row) whole(fields *Node) *Node { return r.node(whole{fields: fields}) }
+
 func (w whole) value() *Node {
 	w.fields.objects++
 	return w.fields.Field([]byte(ValueField))
 }
 
-func (w whole) put(_ *Node, f form, value []byte) {
-	if f != null {
+func (w whole) put(_ *Node, f expr.Form, value []byte) {
+	if f != expr.Null {
 		n := w.value()
 		n.role.put(n, f, value)
 	}

@@ -3,6 +3,7 @@ package plan
 import (
 	"bytes"
 
+	"landfall/internal/expr"
 	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
@@ -10,10 +11,14 @@ import (
 // maxSampled bounds a sample of records whose names are data. It is ample for a full table.
 const maxSampled = 10 * schema.MaxColumns
 
-// Sampler returns the plan that notes the values of records in s.
-func (r *Row) Sampler(s *schema.Sample) *Node {
+// Sampler returns the plan that notes the values of records in s, less the fields in taken.
+func (r *Row) Sampler(s *schema.Sample, taken []string) *Node {
 	room := maxSampled
-	return r.node(whole{fields: r.node(sampler{s, &room})})
+	fields := r.node(sampler{s, &room})
+	for _, name := range taken {
+		fields.fields.add(name, r.ignored)
+	}
+	return r.whole(fields)
 }
 
 type sampler struct {
@@ -21,16 +26,16 @@ type sampler struct {
 	room   *int
 }
 
-func (s sampler) put(_ *Node, f form, value []byte) {
-	if f == loose {
+func (s sampler) put(_ *Node, f expr.Form, value []byte) {
+	if f == expr.Loose {
 		s.sample.Loose()
 	}
 	var n scalar.Number
 	switch {
-	case f == null:
-	case f == boolean, f == loose && (bytes.EqualFold(value, trueText) || bytes.EqualFold(value, falseText)):
+	case f == expr.Null:
+	case f == expr.Bool, f == expr.Loose && (bytes.EqualFold(value, trueText) || bytes.EqualFold(value, falseText)):
 		s.sample.Bool()
-	case f != text && n.Parse(value):
+	case f != expr.Text && n.Parse(value):
 		s.sample.Number(&n)
 	default:
 		s.sample.Text(value)
@@ -40,10 +45,19 @@ func (s sampler) put(_ *Node, f form, value []byte) {
 func (s sampler) open(n *Node, kind schema.Kind) *Node {
 	if kind == schema.Struct {
 		s.sample.Object()
-	} else if element := s.sample.List(); n.element == nil {
-		n.element = n.row.node(sampler{element, s.room})
+	} else {
+		s.inner(n, s.sample.List())
 	}
 	return n
+}
+
+func (s sampler) single(n *Node) *Node { return s.inner(n, s.sample.Single()) }
+
+func (s sampler) inner(n *Node, element *schema.Sample) *Node {
+	if n.element == nil {
+		n.element = n.row.node(sampler{element, s.room})
+	}
+	return n.element
 }
 
 func (s sampler) field(n *Node, name []byte) *Node {

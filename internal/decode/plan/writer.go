@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"landfall/internal/expr"
 	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
@@ -21,7 +22,7 @@ func spill(n *Node, kind schema.Kind) *Node {
 	return w.open(nil, kind)
 }
 
-func (w *writer) put(_ *Node, f form, value []byte) { w.json = appendJSON(w.json, f, value) }
+func (w *writer) put(_ *Node, f expr.Form, value []byte) { w.json = appendJSON(w.json, f, value) }
 
 func (w *writer) open(_ *Node, kind schema.Kind) *Node {
 	brackets := "{}"
@@ -45,6 +46,8 @@ func (w *writer) element(*Node) *Node {
 	return &w.node
 }
 
+func (w *writer) single(*Node) *Node { return &w.node }
+
 func (w *writer) close() {
 	last := len(w.closers) - 1
 	w.json, w.closers = append(w.json, w.closers[last]), w.closers[:last]
@@ -53,11 +56,11 @@ func (w *writer) close() {
 	}
 }
 
-func appendJSON(dst []byte, f form, value []byte) []byte {
+func appendJSON(dst []byte, f expr.Form, value []byte) []byte {
 	switch f {
-	case null:
+	case expr.Null:
 		return append(dst, "null"...)
-	case text, loose:
+	case expr.Text, expr.Loose:
 		return scalar.AppendQuoted(dst, value)
 	default:
 		return append(dst, value...)

@@ -1,0 +1,75 @@
+package decode
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"unicode/utf8"
+
+	"landfall/internal/decode/plan"
+	"landfall/internal/expr"
+	"landfall/internal/record"
+)
+
+// keyReader turns keys into the text of _kafka_key: a scalar as it reads, anything else as JSON.
+type keyReader struct {
+	scanner  plan.Scanner
+	optional bool // a key that the scanner refuses is read as if there were none
+	row      *plan.Row
+	renderer *plan.Node
+	rendered expr.Value
+
+	// text is the last key read, or nil for null. encoded means that it is in base64.
+	text    []byte
+	encoded bool
+}
+
+func (k *keyReader) init(f Formats) {
+	if f.Key != nil {
+		k.scanner, k.optional, k.row = f.Key.NewScanner(), f.KeyOptional, plan.NewRow()
+		k.renderer = k.row.Renderer(&k.rendered)
+	}
+}
+
+func (k *keyReader) read(ctx context.Context, r *record.Record) error {
+	k.text, k.encoded = nil, false
+	if r.Key == nil {
+		return nil
+	}
+	if k.scanner != nil {
+		err := k.scan(ctx, r)
+		if err == nil {
+			return nil
+		}
+		if !k.optional || halts(err) {
+			return fmt.Errorf("the key: %w", err)
+		}
+	}
+	k.text, k.encoded = textOrBase64(r.Key)
+	return nil
+}
+
+func (k *keyReader) scan(ctx context.Context, r *record.Record) error {
+	contents, err := k.scanner.Start(ctx, r.Key, r.Headers)
+	if err != nil {
+		return err
+	}
+	if contents.Rows != 1 {
+		return fmt.Errorf("it holds %d rows, not one", contents.Rows)
+	}
+	k.row.Reset()
+	if err := k.scanner.Walk(0, k.renderer); err != nil {
+		return err
+	}
+	if k.rendered.Form != expr.Null {
+		k.text = append(k.rendered.Text, 0)[:len(k.rendered.Text)] // not nil, even if empty
+	}
+	return k.row.Err
+}
+
+func textOrBase64(v []byte) (text []byte, encoded bool) {
+	if utf8.Valid(v) {
+		return v, false
+	}
+	return base64.StdEncoding.AppendEncode(nil, v), true
+}
