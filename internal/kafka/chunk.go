@@ -17,6 +17,7 @@ const (
 	// enough that records are still in the processor's cache when they are decoded.
 	chunkBytes    = 1 << 20
 	minChunkBytes = 4 << 10
+	maxChunkBytes = 4 << 20
 
 	recordBytes = int(unsafe.Sizeof(record.Record{}))
 	headerBytes = int(unsafe.Sizeof(record.Header{}))
@@ -106,7 +107,7 @@ func (c *chunk) release() {
 	}
 	room, reserved := c.room, c.reserved
 	// An outsize chunk is left to the collector: a pool would keep it outside any budget.
-	if cap(c.arena) <= 4*chunkBytes && cap(c.records)*recordBytes+cap(c.headers)*headerBytes <= 4*chunkBytes {
+	if cap(c.arena) <= maxChunkBytes && cap(c.records)*recordBytes+cap(c.headers)*headerBytes <= maxChunkBytes {
 		clear(c.records)
 		clear(c.headers)
 		*c = chunk{arena: c.arena[:0], records: c.records[:0], headers: c.headers[:0], spans: c.spans[:0]}

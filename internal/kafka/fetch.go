@@ -133,6 +133,7 @@ type fetcher struct {
 	address  string
 	queue    []*cursor // those that have waited longest come first
 	lastSize int64
+	window   int // how many of the queue the next request needs to name, if not all
 }
 
 func (f *fetcher) run(ctx context.Context) error {
@@ -160,8 +161,13 @@ func (f *fetcher) run(ctx context.Context) error {
 
 // fetch sends one request. What it returns with an error is still to be delivered.
 func (f *fetcher) fetch(ctx context.Context) (*delivery, error) {
-	d := &delivery{}
-	response, err := ask[*kmsg.FetchResponse](ctx, f.links, f.address, fetchRequest(f.queue, f.tuning))
+	d, asked := &delivery{}, f.queue
+	// A broker looks into every partition that is named, even once its response is full.
+	// Those with an end are known to have records, so a few of them fill it.
+	if f.window > 0 && !slices.ContainsFunc(asked, func(c *cursor) bool { return !c.bounded() }) {
+		asked = asked[:min(f.window, len(asked))]
+	}
+	response, err := ask[*kmsg.FetchResponse](ctx, f.links, f.address, fetchRequest(asked, f.tuning))
 	if err == nil {
 		err = refusal(response.ErrorCode)
 	}
@@ -173,7 +179,7 @@ func (f *fetcher) fetch(ctx context.Context) (*delivery, error) {
 	}
 	f.lastSize = 0
 	served := map[*cursor]bool{}
-	for c, answer := range answers(response, f.queue) {
+	for c, answer := range answers(response, asked) {
 		f.lastSize += int64(len(answer.RecordBatches)) + answerBytes
 		p, failed := c.advance(answer)
 		if err = cmp.Or(err, failed); len(p.batches) > 0 {
@@ -184,6 +190,7 @@ func (f *fetcher) fetch(ctx context.Context) (*delivery, error) {
 		err = f.heardNothing(ctx, response, d)
 	}
 	f.requeue(served)
+	f.window = 2 * len(served)
 	return d, err
 }
 

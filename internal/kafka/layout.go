@@ -150,13 +150,16 @@ func (c *Cluster) metadataFrom(ctx context.Context, address string, names []stri
 			request.Topics[i].Topic = &names[i]
 		}
 	}
-	c.mu.Lock()
-	first := c.answered == ""
-	c.mu.Unlock()
-	if first {
+	if c.lastAnswered() == "" {
 		return c.firstContact(ctx, address, request)
 	}
 	return ask[*kmsg.MetadataResponse](ctx, c.links, address, request)
+}
+
+func (c *Cluster) lastAnswered() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.answered
 }
 
 // noAnswer picks the failure that says most: the one that got furthest.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync"
 	"time"
 
@@ -74,39 +73,6 @@ func (d dialer) client(address string, more ...kgo.Opt) (*kgo.Client, error) {
 	}
 	return kgo.NewClient(append(opts, more...)...)
 }
-
-// classify marks the errors of connecting that no retry mends.
-func (d dialer) classify(err error) error {
-	if _, ok := errors.AsType[loginError](err); ok {
-		return err
-	}
-	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fault.WithHint(fault.Final("the broker's TLS certificate is not accepted: %w", bad.Err),
-			"Set tls.ca_file to the certificate of the authority that signed it, and use a host name that it lists.")
-	}
-	// Go gives a TLS alert no type of its own.
-	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && !strings.Contains(alert.Error(), "internal error") {
-		return fault.WithHint(fault.Final("the broker refused the TLS connection: %w", alert.Err), clientCertificateHint)
-	}
-	switch {
-	case errors.Is(err, kerr.SaslAuthenticationFailed):
-		reason := strings.TrimPrefix(err.Error(), kerr.SaslAuthenticationFailed.Error())
-		if reason = strings.TrimPrefix(reason, ": "); reason == "" || d.secret != "" && strings.Contains(reason, d.secret) {
-			reason = "authentication failed"
-		}
-		return fault.WithHint(fault.Final("the broker refused the %s login: %q", d.login.Name(), reason), credentialsHint)
-	case errors.Is(err, kerr.UnsupportedSaslMechanism):
-		return fault.WithHint(fault.Final("the broker does not offer the login %s", d.login.Name()), "Set auth.type to one that it offers.")
-	case errors.Is(err, kerr.IllegalSaslState):
-		return fault.WithHint(fault.Final("the broker takes no SASL login on this port"), "Leave auth out, or use the port of a SASL listener.")
-	}
-	return err
-}
-
-const (
-	clientCertificateHint = "If it requires mutual TLS, set tls.cert_file and tls.key_file to a certificate that it trusts."
-	credentialsHint       = "Check the credentials in auth, and that auth.type is the kind they were made for."
-)
 
 // links holds a client per broker. Requests go exactly where they are sent and are not
 // retried for long, so that an error comes soon and names the address at fault.

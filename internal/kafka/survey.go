@@ -30,16 +30,22 @@ func (c *Cluster) Survey(ctx context.Context) (source.Survey, error) {
 		if err != nil {
 			return source.Survey{}, err
 		}
-		// Each only rises, so asking in this order keeps Earliest <= Latest <= End.
 		var found [3]source.Offsets
+		var group errgroup.Group
 		for i, q := range []query{{earliest, readCommitted}, {latest, readCommitted}, {latest, readUncommitted}} {
-			if found[i], err = c.listOffsets(ctx, l, partitions, q); err != nil {
-				return source.Survey{}, err
-			}
+			group.Go(func() (err error) {
+				found[i], err = c.listOffsets(ctx, l, partitions, q)
+				return err
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return source.Survey{}, err
 		}
 		s := source.Survey{ClusterID: l.clusterID, Partitions: make(map[record.Partition]source.Span, len(partitions))}
 		for _, p := range partitions {
-			s.Partitions[p] = source.Span{TopicID: l.topics[p.Topic].id.String(), Earliest: found[0][p], Latest: found[1][p], End: found[2][p]}
+			// The answers are of different moments, and each offset is at least the one before it.
+			first, stable, end := found[0][p], found[1][p], found[2][p]
+			s.Partitions[p] = source.Span{TopicID: l.topics[p.Topic].id.String(), Earliest: first, Latest: max(first, stable), End: max(first, stable, end)}
 		}
 		c.surveyed.Store(true)
 		return s, nil

@@ -33,12 +33,12 @@ type unpacker struct {
 	chunkSize int
 	checkCRC  bool
 
-	spare    []byte // where the next batch is decompressed to, if it fits
-	expected int    // the room that the next batch is likely to need
+	spare []byte  // where the next batch is decompressed to, if it fits
+	ratio float64 // by which the last batch grew
 }
 
 func newUnpacker(limit, chunkSize int, checkCRC bool) (*unpacker, error) {
-	u := &unpacker{limit: limit, chunkSize: max(chunkSize, minChunkBytes), checkCRC: checkCRC}
+	u := &unpacker{limit: limit, chunkSize: max(chunkSize, minChunkBytes), checkCRC: checkCRC, ratio: 1}
 	// Only a client makes a decompressor that has a limit. This one never connects.
 	client, err := kgo.NewClient(kgo.WithPools(u), kgo.MaxDecompressBatchBytes(limit))
 	if err != nil {
@@ -57,15 +57,15 @@ func (*unpacker) PutDecompressBytes([]byte) {}
 
 // next takes batches off d until a chunk is full.
 func (u *unpacker) next(d *delivery) (*chunk, error) {
-	const likelyRatio = 8 // keeps the chunks of a trickle small
-	c := newChunk(max(min(u.chunkSize, likelyRatio*d.bytes), min(u.expected, 4*chunkBytes)))
+	first, _ := firstBatch(d.pieces[0].batches)
+	c := newChunk(max(min(u.chunkSize, u.room(d.bytes)), min(u.room(len(first)), maxChunkBytes)))
 	for len(d.pieces) > 0 {
 		p := &d.pieces[0]
 		for len(p.batches) > 0 {
-			if len(c.spans) > 0 && (c.free() < u.expected || c.outside > 0 || len(c.records)*recordBytes > u.chunkSize) {
+			b, _ := firstBatch(p.batches) // the fetcher has been over it
+			if len(c.spans) > 0 && (c.free() < u.room(len(b)) || c.outside > 0 || len(c.records)*recordBytes > u.chunkSize) {
 				return c, nil
 			}
-			b, _ := firstBatch(p.batches) // the fetcher has been over it
 			if err := u.add(c, p, b); errors.Is(err, kgo.ErrMaxDecompress) {
 				return nil, fault.WithHint(fault.Final("the Kafka batch of %s at offset %d is over %s once decompressed", p.partition, p.at.Offset, option.Size(u.limit)),
 					"Raise memory: the limit on one batch grows with it, up to 1 GiB.")
@@ -80,6 +80,10 @@ func (u *unpacker) next(d *delivery) (*chunk, error) {
 	}
 	return c, nil
 }
+
+// room guesses what batches of this size need once decompressed. Streaming codecs
+// look for more after the last byte, and need room for that too.
+func (u *unpacker) room(size int) int { return int(float64(size)*u.ratio*1.04) + 2*bytes.MinRead }
 
 // add appends the records of b that p is to deliver.
 func (u *unpacker) add(c *chunk, p *piece, b batch) error {
@@ -118,8 +122,7 @@ func (u *unpacker) decompress(c *chunk, b batch) (body []byte, err error) {
 	} else {
 		c.outside += cap(body)
 	}
-	// Streaming codecs look for more after the last byte, and need room for that.
-	u.spare, u.expected = nil, len(body)+len(body)/32+2*bytes.MinRead
+	u.spare, u.ratio = nil, float64(len(body))/float64(len(b))
 	return body, nil
 }
 
