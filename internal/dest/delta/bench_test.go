@@ -3,6 +3,11 @@ package delta
 import (
 	"fmt"
 	"testing"
+
+	"github.com/google/uuid"
+
+	"landfall/internal/batch"
+	"landfall/internal/schema"
 )
 
 // BenchmarkCommit commits one file at a time, checkpoints included, to tables of several sizes.
@@ -39,5 +44,30 @@ func BenchmarkFlushOf5000Days(b *testing.B) {
 		buffer := w.table.NewBuffer()
 		w.must(buffer.Add(rows))
 		w.commitBuffer(buffer, rows.Schema)
+	}
+}
+
+// BenchmarkWidening rewrites a table of a million rows.
+func BenchmarkWidening(b *testing.B) {
+	fields := func(kind schema.Kind) *schema.Schema {
+		return columns(column("n", kind), column("text", schema.String))
+	}
+	rows := batch.New(fields(schema.Long))
+	for n := range int64(10_000) {
+		rows.AddRow()
+		rows.Children[0].AddInt(n)
+		rows.Children[1].AddBytes([]byte(uuid.NewString() + uuid.NewString()))
+	}
+	for b.Loop() {
+		b.StopTimer()
+		w := create(b, rows.Schema)
+		buffer := w.table.NewBuffer()
+		for range 100 {
+			w.must(buffer.Add(rows))
+		}
+		w.commitBuffer(buffer, rows.Schema)
+		b.SetBytes(w.head.Size)
+		b.StartTimer()
+		w.land(w.prepare(p0, fields(schema.Double), "0.5"))
 	}
 }

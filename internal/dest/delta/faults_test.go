@@ -193,6 +193,23 @@ func TestLostRaceRepeatsOnlyTheCommit(t *testing.T) {
 	w.expectN("1", "2", "2", "2")
 }
 
+func TestRaceWithNoWinnerIsAnOutage(t *testing.T) {
+	w := create(t, plain)
+	c := w.prepare(p0, plain, "1")
+	w.store.SetCue(func(call storetest.Call, do func() error) error {
+		if creates(call) {
+			return store.ErrExists
+		}
+		return do()
+	})
+	if _, err := w.table.Commit(t.Context(), c); err == nil || errors.Is(err, fault.ErrFinal) {
+		t.Fatalf("got %v, want an outage", err)
+	}
+	w.store.SetCue(nil)
+	w.land(c)
+	w.expectN("1")
+}
+
 func TestWideningTakesInFilesAddedMeanwhile(t *testing.T) {
 	w := create(t, plain).append("1", "2")
 	other, c := w.restart(), w.prepare(p1, widened, "0.5")
@@ -305,13 +322,16 @@ func TestUnreadableLedgerIsAnError(t *testing.T) {
 	for words, body := range map[string]string{
 		"no such file": "", "damaged": `{"version":1,`, "format version 2": `{"version":2,"ledger":7}`, "not the state": `{"version":1}`,
 	} {
-		w := create(t, plain)
-		name := "_landfall/state/" + filepath.Base(w.glob("_landfall/state/*")[0])
+		w := create(t, plain).append("1")
+		name := "_landfall/state/" + filepath.Base(w.glob("_landfall/state/*")[1])
 		if w.remove(name); body != "" {
 			w.put(name, body)
 		}
 		_, err := open(t, w.dir).table.Head(t.Context())
 		w.expectFinal(err, words)
+		if rows := desttest.Rows(t, open(t, w.dir).table); len(rows) != 1 {
+			t.Errorf("%s: read the rows %v", words, rows)
+		}
 	}
 }
 

@@ -21,6 +21,8 @@ const (
 	redoUploadsAfter  = 6 * 24 * time.Hour
 	// snapshotLife is how long a snapshot may be built on without reading the table again.
 	snapshotLife = time.Minute
+	// triesPerVersion ends a race that is lost again and again with no winner in sight.
+	triesPerVersion = 3
 )
 
 // staged is what one buffer wrote.
@@ -51,7 +53,7 @@ func (t *Table) Commit(ctx context.Context, c dest.Commit) (dest.Head, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var loser *state
-	for {
+	for tries := map[int64]int{}; ; {
 		if err := t.refresh(ctx); err != nil {
 			return dest.Head{}, err
 		}
@@ -69,6 +71,9 @@ func (t *Table) Commit(ctx context.Context, c dest.Commit) (dest.Head, error) {
 		}
 		if loser != nil {
 			_ = t.store.Delete(ctx, statePath(loser.Number)) // at worst it stays, and nothing refers to it
+		}
+		if tries[t.snapshot.Version]++; tries[t.snapshot.Version] > triesPerVersion {
+			return dest.Head{}, fmt.Errorf("commit to %s: the store is too slow, or does not show the commit that came first", t.store)
 		}
 		if loser, err = t.try(ctx, c); err == nil {
 			break

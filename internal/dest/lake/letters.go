@@ -126,11 +126,7 @@ func writeLetters(ctx context.Context, st store.Store, letters []record.DeadLett
 // DeadLetters implements [dest.Reader].
 func (t *Table) DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, error] {
 	return func(yield func(record.DeadLetter, error) bool) {
-		var names []string
-		err := t.atHead(ctx, func() (err error) {
-			names, err = t.state().Letters.all(ctx, t.store)
-			return err
-		})
+		names, err := t.letterFiles(ctx)
 		for more := true; more && err == nil && len(names) > 0; names = names[1:] {
 			more, err = readLetters(ctx, t.store, names[0], func(l record.DeadLetter) bool { return yield(l, nil) })
 		}
@@ -138,6 +134,15 @@ func (t *Table) DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, er
 			yield(record.DeadLetter{}, fmt.Errorf("read dead letters: %w", err))
 		}
 	}
+}
+
+func (t *Table) letterFiles(ctx context.Context) ([]string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err := t.refresh(ctx); err != nil {
+		return nil, err
+	}
+	return t.state().Letters.all(ctx, t.store)
 }
 
 func readLetters(ctx context.Context, st store.Store, name string, yield func(record.DeadLetter) bool) (more bool, err error) {

@@ -20,11 +20,7 @@ const smallFile = 4 << 20
 // Rows implements [dest.Reader].
 func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
-		var files []File
-		err := t.atHead(ctx, func() (err error) {
-			files, err = t.liveFiles(ctx)
-			return err
-		})
+		files, err := t.newestFiles(ctx)
 		if err != nil {
 			yield(nil, err)
 			return
@@ -37,14 +33,14 @@ func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
 	}
 }
 
-// atHead calls look with the newest snapshot in place.
-func (t *Table) atHead(ctx context.Context, look func() error) error {
+// newestFiles reads no state file, so that a copy of the table that lacks them can be shown.
+func (t *Table) newestFiles(ctx context.Context) ([]File, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if err := t.refresh(ctx); err != nil {
-		return err
+	if _, err := t.format.Refresh(ctx); err != nil {
+		return nil, fmt.Errorf("read table %s: %w", t.store, err)
 	}
-	return look()
+	return t.liveFiles(ctx)
 }
 
 func (t *Table) liveFiles(ctx context.Context) (files []File, err error) {
