@@ -19,6 +19,8 @@ linters:
     - unparam
     - usestdlibvars
   settings:
+    gocritic:
+      disabled-checks: [appendAssign] # appending to a reused buffer is the idiom of the record path
     nolintlint:
       require-explanation: true
       require-specific: true

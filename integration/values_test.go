@@ -70,8 +70,8 @@ func TestAwkwardValuesComeBackUnchanged(t *testing.T) {
 			p.load(clean(1))
 		}
 	}
-	readBack := func(readers ...rig.Reader) {
-		for _, reader := range readers {
+	readBack := func() {
+		for _, reader := range []rig.Reader{rig.DeltaRS, rig.DuckDB, rig.PyArrow} {
 			p.expectRecords(reader, sent)
 			p.expectFilters(reader, len(sent))
 		}
@@ -81,7 +81,7 @@ func TestAwkwardValuesComeBackUnchanged(t *testing.T) {
 	if found := p.files("_delta_log/*.checkpoint.parquet"); found != nil {
 		t.Fatalf("a checkpoint came too early for this test: %s", found)
 	}
-	readBack(rig.DeltaRS, rig.DuckDB)
+	readBack()
 	for _, c := range awkwardColumns {
 		got := rig.DuckDB.Query(t, p.table, fmt.Sprintf("select typeof(%q) as type from t limit 1", c.name))[0]["type"]
 		if !strings.HasPrefix(got.(string), c.duckType) {
@@ -92,7 +92,7 @@ func TestAwkwardValuesComeBackUnchanged(t *testing.T) {
 	loadUpTo(21)
 	p.expireLog()
 	loadUpTo(22)
-	readBack(rig.DeltaRS, rig.DuckDB)
+	readBack()
 	p.expectRecords(rig.Spark, sent)
 }
 

@@ -58,6 +58,7 @@ func connect(j job) (*kgo.Client, error) {
 		kgo.ConsumeTopics(j.Topics...),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
 		kgo.WithPools(&pools{}),
+		kgo.FetchMaxBytes(8 << 20), // the default is slower with many partitions
 	}
 	if j.CAFile != "" {
 		pem, err := os.ReadFile(j.CAFile)
