@@ -1,18 +1,15 @@
 package parquet
 
 import (
-	"bufio"
 	"encoding/binary"
 	"fmt"
-	"io"
-	"net"
 	"slices"
-	"sync"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"landfall/internal/batch"
+	"landfall/internal/pieces"
 	"landfall/internal/schema"
 )
 
@@ -159,20 +156,4 @@ func (f *File) appendChunk(c *chunk) format.ColumnMetaData {
 }
 
 // Reader returns a new reader of the file's bytes.
-func (f *File) Reader() io.Reader { return &partsReader{slices.Clone(f.parts)} }
-
-type partsReader struct{ net.Buffers }
-
-var writeBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
-
-// WriteTo gathers pages, which are small, into few writes.
-func (r *partsReader) WriteTo(w io.Writer) (int64, error) {
-	buffer := writeBuffers.Get().(*bufio.Writer)
-	defer writeBuffers.Put(buffer)
-	buffer.Reset(w)
-	n, err := r.Buffers.WriteTo(buffer)
-	if err != nil {
-		return n, err
-	}
-	return n, buffer.Flush()
-}
+func (f *File) Reader() *pieces.Reader { return pieces.NewReader(f.parts) }

@@ -22,12 +22,8 @@ import (
 	"landfall/internal/fault"
 )
 
-const (
-	// tempPrefix hides unfinished files from List and from other engines.
-	tempPrefix = ".landfall-"
-	// parallelSyncs lets the file system serve many folders with one journal write.
-	parallelSyncs = 16
-)
+// parallelSyncs lets the file system serve many folders with one journal write.
+const parallelSyncs = 16
 
 // Disk is a folder on a file system that has hard links.
 type Disk struct {
@@ -98,7 +94,7 @@ func (d *Disk) Stat(ctx context.Context, name string) (Info, error) {
 	if err != nil {
 		return Info{}, d.explainRead(err)
 	}
-	return Info{name, info.Size()}, nil
+	return Info{name, info.Size(), info.ModTime()}, nil
 }
 
 // List implements [Store].
@@ -113,11 +109,11 @@ func (d *Disk) List(ctx context.Context, folder, after string) ([]Info, error) {
 	}
 	var found []Info
 	for _, e := range entries {
-		if e.Name() <= after || e.IsDir() || strings.HasPrefix(e.Name(), tempPrefix) {
+		if e.Name() <= after || e.IsDir() || strings.HasPrefix(e.Name(), TempPrefix) {
 			continue
 		}
 		if info, err := e.Info(); err == nil {
-			found = append(found, Info{path.Join(folder, e.Name()), info.Size()})
+			found = append(found, Info{path.Join(folder, e.Name()), info.Size(), info.ModTime()})
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return nil, d.explain(err)
 		}
@@ -212,14 +208,10 @@ func (d *Disk) Check(ctx context.Context, folder string) error {
 
 // writeTemp writes and syncs a hidden file in dir, making dir if need be.
 func (d *Disk) writeTemp(dir string, body io.Reader) (string, error) {
-	missing := missingFolders(dir)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
+	if err := d.makeFolder(dir); err != nil {
 		return "", err
 	}
-	for _, made := range missing {
-		d.markUnsynced(filepath.Dir(made))
-	}
-	temp := filepath.Join(dir, tempPrefix+rand.Text())
+	temp := filepath.Join(dir, TempPrefix+rand.Text())
 	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return "", err

@@ -9,21 +9,22 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net/url"
-	"path/filepath"
-	"regexp"
-	"strings"
-
-	"landfall/internal/fault"
-	"landfall/internal/option"
+	"iter"
+	"time"
 )
 
 var (
 	// ErrNotFound means that the store was reached, and holds no such object.
 	ErrNotFound = errors.New("no such file")
-	// ErrExists means that Create found the name taken, perhaps by its own earlier try.
+	// ErrExists means that the name was taken, perhaps by an earlier try of the same call.
 	ErrExists = errors.New("the file exists")
+	// ErrChanged means that Swap found another version, perhaps that of its own earlier try.
+	ErrChanged = errors.New("the file has changed")
 )
+
+// TempPrefix starts the last element of a store's own unfinished files, which its
+// listings leave out. Other engines pass over names that start with a dot.
+const TempPrefix = ".landfall-"
 
 // Store is a set of objects. Its methods may run at once.
 type Store interface {
@@ -35,10 +36,22 @@ type Store interface {
 	// List returns the objects directly in folder whose last element sorts after the
 	// given one, in order. A folder that is not there is empty.
 	List(ctx context.Context, folder, after string) ([]Info, error)
-	// Put writes or replaces an object. It is durable once a later Create has taken effect.
+	// Walk yields every object under folder, at any depth and in any order.
+	Walk(ctx context.Context, folder string) iter.Seq2[Info, error]
+	// Put writes or replaces an object. It is durable once a later Create or Swap has
+	// taken effect. A body that is no [Sized] may be gathered in memory first.
 	Put(ctx context.Context, name string, body io.Reader) error
 	// Create durably writes an object, unless the name is taken. Of racing calls, one wins.
 	Create(ctx context.Context, name string, body []byte) error
+	// Load returns a whole object and its version.
+	Load(ctx context.Context, name string) ([]byte, Version, error)
+	// Swap durably replaces an object if it still has the old version, and returns the new
+	// one. The empty version stands for no object. Of racing calls, one wins.
+	Swap(ctx context.Context, name string, body []byte, old Version) (Version, error)
+	// Publish gives an object of up to 5 GiB a second name without sending it again, and
+	// keeps the first. Unless told to replace, it returns [ErrExists] if the name is taken.
+	// It is durable like a Put.
+	Publish(ctx context.Context, from, to string, replace bool) error
 	// Delete removes an object, if it is there.
 	Delete(ctx context.Context, name string) error
 	// Check tries each kind of write in folder, and leaves nothing behind.
@@ -58,31 +71,17 @@ type Object interface {
 type Info struct {
 	Name string
 	Size int64
+	// Modified is by the store's clock, and may be cut to seconds.
+	Modified time.Time
 }
 
-// A scheme has two letters or more: one alone is a Windows drive.
-var scheme = regexp.MustCompile(`^([a-zA-Z][a-zA-Z0-9+.-]+):/`)
+// Version stands for one content of an object. Equal bytes may have equal versions, so
+// what is swapped must never repeat: count the changes in it.
+type Version string
 
-// Open returns the store at a location. It does no I/O.
-func Open(location option.Location) (Store, error) {
-	text := string(location)
-	if strings.TrimSpace(text) == "" {
-		return nil, fault.WithHint(fault.Usage("the destination has no location"), "Name a folder with --to, or with destination.location.")
-	}
-	m := scheme.FindStringSubmatch(text)
-	if m == nil {
-		return NewDisk(text), nil
-	}
-	if !strings.EqualFold(m[1], "file") {
-		// Only the scheme is shown, as the rest of a URL may hold a key.
-		return nil, fault.WithHint(fault.Usage("locations that start with %s:// are not supported", m[1]), "Name a folder on a local disk.")
-	}
-	u, err := url.Parse(text)
-	if err != nil || u.Host != "" && u.Host != "localhost" || u.RawQuery != "" || u.Fragment != "" {
-		return nil, fault.WithHint(fault.Usage("the location is not a file URL such as file:///data/orders"), "Write it as a plain path.")
-	}
-	if drive := strings.TrimPrefix(u.Path, "/"); filepath.VolumeName(drive) != "" {
-		u.Path = drive
-	}
-	return NewDisk(filepath.FromSlash(u.Path)), nil
+// Sized is a body that can be sent in parts, and sent again, without a copy. All of it
+// is sent, whatever has been read from it.
+type Sized interface {
+	io.ReaderAt
+	Size() int64
 }

@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"landfall/internal/fault"
-	"landfall/internal/option"
 	"landfall/internal/store"
 	"landfall/internal/store/storetest"
 )
@@ -19,22 +18,6 @@ func TestDiskConforms(t *testing.T) {
 
 func TestFaultyConformsWithoutCue(t *testing.T) {
 	storetest.Run(t, func(t *testing.T) store.Store { return storetest.NewFaulty(store.NewDisk(t.TempDir())) })
-}
-
-func TestOpenReadsLocations(t *testing.T) {
-	for location, want := range map[option.Location]string{
-		"./lake/orders/": "lake/orders", "file:///data/my%20lake": "/data/my lake", "FILE:/data": "/data", "a:b": "a:b",
-	} {
-		if st, err := store.Open(location); err != nil || st.String() != filepath.FromSlash(want) {
-			t.Errorf("Open(%q) = %v, %v; want %s", location, st, err, want)
-		}
-	}
-	for _, location := range []option.Location{"", " ", "s3://key:hunter2@bucket/t", "dbfs:/mnt/t", "file://lake/orders", "file:///t?hunter2"} {
-		_, err := store.Open(location)
-		if !errors.Is(err, fault.ErrUsage) || fault.Hint(err) == "" || strings.Contains(err.Error(), "hunter2") {
-			t.Errorf("Open(%q): got %v, want a usage error with a hint and no secret", location, err)
-		}
-	}
 }
 
 func TestUnusablePathsAreFinal(t *testing.T) {

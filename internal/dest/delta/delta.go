@@ -12,9 +12,9 @@ import (
 	"strings"
 
 	"landfall/internal/dest/lake"
-	"landfall/internal/option"
 	"landfall/internal/schema"
 	"landfall/internal/store"
+	"landfall/internal/store/locate"
 )
 
 // appPrefix and a pipeline's name make its txn application id.
@@ -22,12 +22,12 @@ const appPrefix = "landfall/"
 
 // Options are the settings of a Delta destination.
 type Options struct {
-	Location option.Location `yaml:"location" required:"true" example:"./lake/orders" doc:"The table's folder. It is made if it is not there."`
+	Store locate.Options `yaml:",inline"`
 }
 
 // Open returns the table at a location, as the named pipeline sees it. It does no I/O.
 func Open(_ context.Context, options Options, pipeline string, log *slog.Logger) (*lake.Table, error) {
-	st, err := store.Open(options.Location)
+	st, err := options.Store.Open()
 	if err != nil {
 		return nil, err
 	}

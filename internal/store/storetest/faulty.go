@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"sync"
 
 	"landfall/internal/store"
@@ -132,6 +133,35 @@ func (f *Faulty) Put(ctx context.Context, name string, body io.Reader) error {
 // Create implements [store.Store].
 func (f *Faulty) Create(ctx context.Context, name string, body []byte) error {
 	return f.run("Create", name, func() error { return f.Store.Create(ctx, name, body) })
+}
+
+// Walk implements [store.Store].
+func (f *Faulty) Walk(ctx context.Context, folder string) iter.Seq2[store.Info, error] {
+	return func(yield func(store.Info, error) bool) {
+		if err := f.run("Walk", folder, func() error { return nil }); err != nil {
+			yield(store.Info{}, err)
+			return
+		}
+		f.Store.Walk(ctx, folder)(yield)
+	}
+}
+
+// Load implements [store.Store].
+func (f *Faulty) Load(ctx context.Context, name string) (data []byte, version store.Version, err error) {
+	if err = f.run("Load", name, func() (err error) { data, version, err = f.Store.Load(ctx, name); return err }); err != nil {
+		return nil, "", err
+	}
+	return data, version, nil
+}
+
+// Swap implements [store.Store].
+func (f *Faulty) Swap(ctx context.Context, name string, body []byte, old store.Version) (store.Version, error) {
+	return fetch(f, "Swap", name, func() (store.Version, error) { return f.Store.Swap(ctx, name, body, old) })
+}
+
+// Publish implements [store.Store]. The call bears the new name.
+func (f *Faulty) Publish(ctx context.Context, from, to string, replace bool) error {
+	return f.run("Publish", to, func() error { return f.Store.Publish(ctx, from, to, replace) })
 }
 
 // Delete implements [store.Store].

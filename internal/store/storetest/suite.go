@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,12 @@ func Run(t *testing.T, open func(*testing.T) store.Store) {
 		"FailedPutLeavesTheOld":      failedPutLeavesTheOld,
 		"OneRacingCreateWins":        oneRacingCreateWins,
 		"ListsOneFolderOnward":       listsOneFolderOnward,
+		"WalksEveryDepth":            walksEveryDepth,
+		"SwapsOnlyTheVersionRead":    swapsOnlyTheVersionRead,
+		"RacingSwapsLoseNoChange":    racingSwapsLoseNoChange,
+		"PublishesUnderAFreeName":    publishesUnderAFreeName,
+		"PublishReplacesOnRequest":   publishReplacesOnRequest,
+		"KeepsLargeObjects":          keepsLargeObjects,
 		"ReadsRanges":                readsRanges,
 		"KeepsOddNamesApart":         keepsOddNamesApart,
 		"CheckLeavesNothing":         checkLeavesNothing,
@@ -44,7 +51,7 @@ func expect(t *testing.T, st store.Store, name, want string) {
 	if got, err := st.Get(t.Context(), name); err != nil || string(got) != want {
 		t.Fatalf("%s holds %q (%v), want %q", name, got, err, want)
 	}
-	if info, err := st.Stat(t.Context(), name); err != nil || info != (store.Info{Name: name, Size: int64(len(want))}) {
+	if info, err := st.Stat(t.Context(), name); err != nil || info.Name != name || info.Size != int64(len(want)) {
 		t.Fatalf("Stat(%s) = %v, %v", name, info, err)
 	}
 }
@@ -137,6 +144,9 @@ func keepsOddNamesApart(t *testing.T, st store.Store) {
 	}
 	for _, name := range names {
 		expect(t, st, name, name)
+		must(t, st.Publish(t.Context(), name, name+"2", false))
+		expect(t, st, name+"2", name)
+		expectList(t, st, path.Dir(name), "", name, name+"2")
 	}
 }
 
