@@ -250,9 +250,7 @@ func (s *securedKafka) everyMistakeIsNamed(t *testing.T) {
 		// Were a mistake taken for an outage, these runs would never end.
 		file, table := kafkaPipeline(t, c.brokers, fmt.Sprintf("topics: [%s], retries: -1, %s", s.topic, c.source))
 		for command, want := range map[string][]string{"check": {"FAILED  " + c.step, c.want}, "stream": {c.want}} {
-			began := time.Now()
 			r := rig.Start(t, command, file).Wait(t)
-			t.Logf("%s after %s: %s", command, time.Since(began).Round(time.Millisecond), r.Stderr)
 			if s.hunt(t, table, r); r.Status != 1 || slices.ContainsFunc(want, func(w string) bool { return !strings.Contains(r.Stdout+r.Stderr, w) }) {
 				t.Fatalf("%s with %s: status %d, and no %q in:\n%s%s", command, c.source, r.Status, want, r.Stdout, r.Stderr)
 			}

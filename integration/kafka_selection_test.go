@@ -4,6 +4,7 @@ package integration
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"syscall"
@@ -163,6 +164,38 @@ func TestKafkaCompactedTopicLoadsToItsEnd(t *testing.T) {
 		file, _ := kafkaPipeline(t, k.Addr, fmt.Sprintf("topics: [%s], end: {%[1]s: {0: 3}}", topic))
 		return rig.Load(t, file).Loaded == 1
 	})
+}
+
+func TestKafkaInterleavedTransactionsUnderSmallFetches(t *testing.T) {
+	t.Parallel()
+	k := rig.SharedKafka(t)
+	topic := k.Topic(t, 3)
+	var producers [2]*kgo.Client
+	for i := range producers {
+		client, err := kgo.NewClient(kgo.SeedBrokers(k.Addr), kgo.DefaultProduceTopic(topic), kgo.TransactionalID(fmt.Sprint(topic, i)),
+			kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0))
+		kafkaMust(t, err)
+		t.Cleanup(client.Close)
+		producers[i] = client
+	}
+	// In each round both write to every partition in turn; one commits and the other aborts.
+	for round := range 6 {
+		kafkaMust(t, errors.Join(producers[0].BeginTransaction(), producers[1].BeginTransaction()))
+		for i := range 12 {
+			value := fmt.Appendf(nil, `{"kept":%t}`, i%2 == round%2)
+			kafkaMust(t, producers[i%2].ProduceSync(t.Context(), &kgo.Record{Partition: int32(i % 3), Value: value}).FirstErr())
+		}
+		kafkaMust(t, errors.Join(producers[0].EndTransaction(t.Context(), round%2 == 0), producers[1].EndTransaction(t.Context(), round%2 == 1)))
+	}
+	rig.Eventually(t, "the last markers", func() bool {
+		stable, err := k.Admin(t).ListCommittedOffsets(t.Context(), topic)
+		return err == nil && stable[topic][0].Offset+stable[topic][1].Offset+stable[topic][2].Offset == 6*(12+2*3)
+	})
+	for _, size := range []int{1, 300, 1 << 20} {
+		file, table := kafkaPipeline(t, k.Addr, fmt.Sprintf("topics: [%s], properties: {fetch.max.bytes: %d}", topic, size))
+		rig.Load(t, file)
+		rig.DuckDB.Expect(t, table, "select kept, count(*) as n from t group by kept", `{"kept":true,"n":36}`)
+	}
 }
 
 func TestKafkaStreamOutlivesARestart(t *testing.T) {

@@ -46,8 +46,8 @@ func compressed(t testing.TB, b []byte, codec kgo.CompressionCodec) []byte {
 	return seal(b)
 }
 
-func testUnpacker(t testing.TB, limit int) *unpacker {
-	u, err := newUnpacker(limit, chunkBytes, true)
+func testUnpacker(t testing.TB) *unpacker {
+	u, err := newUnpacker(1<<20, chunkBytes, true)
 	must(t, err)
 	return u
 }
@@ -69,7 +69,7 @@ func unpackAll(u *unpacker, data []byte) ([]record.Record, error) {
 func TestABatchOverTheLimitIsRefused(t *testing.T) {
 	for name, codec := range codecs {
 		if name != "none" { // the limit on a response's size covers that
-			_, err := unpackAll(testUnpacker(t, 1<<20), compressed(t, makeBatch(0, 0, strings.Repeat("x", 2<<20)), codec))
+			_, err := unpackAll(testUnpacker(t), compressed(t, makeBatch(0, 0, strings.Repeat("x", 2<<20)), codec))
 			wantError(t, err, fault.ErrFinal, "orders/0 at offset 0 is over 1.0 MiB", "Raise memory")
 		}
 	}
@@ -82,7 +82,7 @@ func TestADamagedBatchIsNeverPassedOver(t *testing.T) {
 		"length":    func(b []byte) []byte { b[lengthAt] = 0x80; return b },
 		"malformed": func(b []byte) []byte { b[countAt+3]--; return seal(b) },
 	} {
-		_, err := unpackAll(testUnpacker(t, 1<<20), damage(makeBatch(0, 1, "a", "b")))
+		_, err := unpackAll(testUnpacker(t), damage(makeBatch(0, 1, "a", "b")))
 		wantError(t, err, fault.ErrFinal, want)
 	}
 }
@@ -90,7 +90,7 @@ func TestADamagedBatchIsNeverPassedOver(t *testing.T) {
 func TestTheBrokersTimestampWins(t *testing.T) {
 	b := makeBatch(0, 0, "a")
 	b[attributesAt+1] |= logAppendTime
-	records, err := unpackAll(testUnpacker(t, 1<<20), seal(b))
+	records, err := unpackAll(testUnpacker(t), seal(b))
 	if must(t, err); records[0].Timestamp != 900 {
 		t.Errorf("the timestamp is %d", records[0].Timestamp)
 	}
@@ -106,7 +106,7 @@ func TestReadsMessagesFromBeforeBatches(t *testing.T) {
 		binary.BigEndian.PutUint32(message[epochAt:], crc32.ChecksumIEEE(message[magicAt:]))
 		data = append(data, message...)
 	}
-	got, err := unpackAll(testUnpacker(t, 1<<20), data)
+	got, err := unpackAll(testUnpacker(t), data)
 	want := []record.Record{{Offset: 3, Timestamp: record.NoTimestamp, Value: []byte("a")}, {Offset: 4, Timestamp: 77, Key: []byte("k")}}
 	if must(t, err); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v", got)
@@ -115,7 +115,7 @@ func TestReadsMessagesFromBeforeBatches(t *testing.T) {
 
 func TestDecodingAllocatesNothing(t *testing.T) {
 	b := batch(makeBatch(0, 999, strings.Fields(strings.Repeat("value ", 1000))...))
-	u, c, p := testUnpacker(t, 1<<20), newChunk(chunkBytes), &piece{end: ledger.Position{Offset: 1000}}
+	u, c, p := testUnpacker(t), newChunk(chunkBytes), &piece{end: ledger.Position{Offset: 1000}}
 	allocations := testing.AllocsPerRun(10, func() {
 		c.arena, c.records, c.headers = c.arena[:0], c.records[:0], c.headers[:0]
 		must(t, u.add(c, p, b))
@@ -129,7 +129,7 @@ func TestDecodingAllocatesNothing(t *testing.T) {
 func FuzzBatch(f *testing.F) {
 	f.Add(makeBatch(0, 5, "a", "", "ccc"))
 	f.Add(compressed(f, makeBatch(7, 8, "a", "b"), kgo.SnappyCompression()))
-	u := testUnpacker(f, 1<<20)
+	u := testUnpacker(f)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, _ = unpackAll(u, data)
 		if len(data) < recordsAt || data[magicAt] != 2 {

@@ -108,7 +108,7 @@ func TestMistakesInClientSettingsAreNamedWithoutSecrets(t *testing.T) {
 		"security.protocol=SASL_SSL":                    "asks for a login",
 		"sasl.password=" + secret:                       "sasl.mechanism is needed",
 		"sasl.jaas.config=M required p=\"" + secret:     "not of the form",
-		"ssl.endpoint.identification.algorithm=":        "always verified",
+		"ssl.endpoint.identification.algorithm=none":    "always verified",
 		"enable.ssl.certificate.verification=false":     "always verified",
 		"ssl.truststore.location=/nowhere/trust.jks":    "trust.jks",
 		"ssl.cipher.suites=TLS_RSA_WITH_NULL_SHA256":    "not supported",
@@ -157,6 +157,7 @@ func TestEveryKindOfStoreConnects(t *testing.T) {
 	inline := func(path string) string { return strings.ReplaceAll(contents(t, path), "\n", " \\\n") }
 	for _, text := range []string{
 		stores("trust.p12", "key.p12", secret), stores("both.jks", "both.jks", secret), stores("ca.pem", "key.pem", ""),
+		"ssl.endpoint.identification.algorithm=\nssl.truststore.location=both.jks\nssl.keystore.location=key.p12\nssl.keystore.password=" + secret,
 		"ssl.ca.location=ca.pem\nssl.certificate.location=client.pem\nssl.key.location=client.key",
 		"ssl.truststore.certificates=" + inline(certs.CA) + "\nssl.keystore.certificate.chain=" + inline(certs.ClientCert) + "\nssl.keystore.key=" + inline(certs.ClientKey),
 	} {

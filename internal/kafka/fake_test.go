@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"net"
@@ -21,7 +22,10 @@ import (
 	"landfall/internal/source"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // these tests wait far more than they compute
+	goleak.VerifyTestMain(m)
+}
 
 const plenty = 128 << 20
 
@@ -182,7 +186,7 @@ func (h haul) expect(t testing.TB, want string) {
 		got += fmt.Sprintf("%d=%s ", r.Offset, r.Value)
 	}
 	if got += fmt.Sprint("->", h.next[orders(0)].Offset); got != want {
-		t.Errorf("read %q, want %q", got, want)
+		t.Errorf("read %.300q, want %.300q", got, want)
 	}
 }
 

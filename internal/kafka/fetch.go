@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -66,7 +67,7 @@ func (f *fetching) run(ctx context.Context) error {
 		if err == nil || !passing(err) {
 			return err
 		}
-		if failingSince.IsZero() || time.Since(began) > patience && !isTimeout(err) {
+		if failingSince.IsZero() || time.Since(began) > patience {
 			failingSince, pause = time.Now(), firstPause
 		}
 		if time.Since(failingSince) > patience || !sleep(ctx, pause) {
@@ -119,6 +120,7 @@ func (f *fetching) sized(brokers int) tuning {
 	size := max(f.room.size/int64(2*brokers), minFetchBytes)
 	t.fetchMax = int32(min(size, int64(cmp.Or(t.fetchMax, maxFetchBytes)), leastBatchLimit/2))
 	t.partitionMax = cmp.Or(t.partitionMax, t.fetchMax)
+	t.fetchWait = min(t.fetchWait, t.requestTimeout/2)
 	// Where brokers must take turns, an idle one must not keep the others waiting.
 	if turns := int64(brokers) * minFetchBytes / max(f.room.size, minFetchBytes); turns > 1 {
 		t.fetchWait = min(t.fetchWait, max(t.fetchWait/time.Duration(10*turns), 10*time.Millisecond))
@@ -170,6 +172,8 @@ func (f *fetcher) fetch(ctx context.Context) (*delivery, error) {
 	response, err := ask[*kmsg.FetchResponse](ctx, f.links, f.address, fetchRequest(asked, f.tuning))
 	if err == nil {
 		err = refusal(response.ErrorCode)
+	} else if strings.Contains(err.Error(), "BrokerMaxReadBytes") { // franz-go exports no such error
+		err = fault.WithHint(fault.Final("a Kafka batch is too large to read: %w", err), batchLimitHint)
 	}
 	if err != nil {
 		for _, c := range f.queue {

@@ -50,7 +50,8 @@ func (s settings) encryption(base *TLS) (*TLS, error) {
 
 func (s settings) verifiesHosts() error {
 	const algorithm, verification = "ssl.endpoint.identification.algorithm", "enable.ssl.certificate.verification"
-	if given := s.take(algorithm); s[algorithm] != nil && !strings.EqualFold(given, "https") {
+	// Some providers' files leave it empty though their certificates are right. We verify all the same.
+	if given := s.take(algorithm); s[algorithm] != nil && !strings.EqualFold(given, "https") && (given != "" || s[algorithm].file == "") {
 		return s.invalid(algorithm, "can only be https: host names are always verified")
 	}
 	if on, _ := parseBool(s.take(verification)); s[verification] != nil && !on {
@@ -119,7 +120,8 @@ func readPKCS12(data []byte, password string, wantKey bool) (store, error) {
 
 func readJKS(data []byte, password, keyPassword string, wantKey bool) (store, error) {
 	jks := keystore.New(keystore.WithOrderedAliases())
-	if err := jks.Load(bytes.NewReader(data), []byte(password)); err != nil {
+	// The password only signs a trust store. Java reads one without it, and MSK's files rely on that.
+	if err := jks.Load(bytes.NewReader(data), []byte(password)); err != nil && (wantKey || password != "" || !strings.Contains(err.Error(), "invalid digest")) {
 		return store{}, err
 	}
 	var contents store

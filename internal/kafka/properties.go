@@ -116,7 +116,7 @@ func (t *tuning) rules() map[string]rule {
 		"max.partition.fetch.bytes":          count(&t.partitionMax, 0),
 		"receive.buffer.bytes":               count(&t.receiveBuffer, -1),
 		"send.buffer.bytes":                  count(&t.sendBuffer, -1),
-		"check.crcs":                         flag(&t.checkCRC),
+		"check.crcs":                         boolean(&t.checkCRC),
 		"fetch.max.wait.ms":                  millis(&t.fetchWait, 0),
 		"request.timeout.ms":                 millis(&t.requestTimeout, 100),
 		"socket.connection.setup.timeout.ms": millis(&t.dialTimeout, 1),
@@ -175,7 +175,7 @@ func millis(field *time.Duration, least int64) rule {
 	}
 }
 
-func flag(field *bool) rule {
+func boolean(field *bool) rule {
 	return func(value string) error {
 		var ok bool
 		if *field, ok = parseBool(value); !ok {

@@ -17,6 +17,8 @@ import (
 // leastBatchLimit is the size up to which one Kafka batch is read whatever the memory.
 const leastBatchLimit = 128 << 20
 
+const batchLimitHint = "Raise memory to four times the batch's size. No batch over 1 GiB can be read."
+
 // reader hands out records. Fetchers fill deliveries with compressed batches in the
 // background; Poll decompresses them, a chunk at a time, as room is released.
 type reader struct {
@@ -29,6 +31,7 @@ type reader struct {
 
 	delivery *delivery // being unpacked
 	chunk    *chunk    // being handed out
+	lastSize int64     // of the chunk before it
 }
 
 // Read starts reading at exactly the positions in from. Of memory, a quarter is for
@@ -77,6 +80,7 @@ func (r *reader) Poll(ctx context.Context) (source.Fetch, error) {
 	if !c.admit(limited, r.room) {
 		return source.Fetch{}, ctx.Err()
 	}
+	r.lastSize = c.reserved
 	fetch, last := c.take(r.maxRecords)
 	if last {
 		r.chunk = nil
@@ -96,6 +100,12 @@ func (r *reader) unpack(ctx context.Context) (err error) {
 			return nil
 		}
 	}
+	// A chunk's size is known only afterwards. Waiting for as much room as the last
+	// one took keeps a run of outsize batches from being held two at a time.
+	if _, err := r.room.take(ctx, r.lastSize); err != nil {
+		return nil
+	}
+	r.room.Release(r.lastSize)
 	if r.chunk, err = r.unpacker.next(r.delivery); err == nil && len(r.delivery.pieces) == 0 {
 		r.fetching.room.Release(r.delivery.reserved)
 		r.delivery = nil
@@ -105,7 +115,7 @@ func (r *reader) unpack(ctx context.Context) (err error) {
 
 func (r *reader) Close() {
 	r.stop()
-	for range r.fetching.deliveries { //nolint:revive // waits for the fetchers to end
+	for range r.fetching.deliveries { // until the fetchers have ended
 	}
 }
 

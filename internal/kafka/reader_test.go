@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"sync/atomic"
@@ -120,13 +121,13 @@ func TestSilenceBelowTheEndIsAGapOnlyInACompactedTopic(t *testing.T) {
 	}
 }
 
-func wantBreak(t *testing.T, h haul, offset int64) *source.BreakError {
+func wantBreak(t *testing.T, h haul, offset int64) source.BreakError {
 	t.Helper()
 	broken, ok := errors.AsType[*source.BreakError](h.err)
 	if !ok || broken.Offset != offset || len(h.records) > 0 {
 		t.Fatalf("got %d partitions' records and %v, want a break at %d", len(h.records), h.err, offset)
 	}
-	return broken
+	return *broken
 }
 
 func TestAPositionOutOfRangeIsNeverReset(t *testing.T) {
@@ -327,5 +328,61 @@ func TestOneBatchIsAdmittedBeyondMemory(t *testing.T) {
 	h := drain(t, read(t, f.open(), at(0), upTo(1), 1000), -1)
 	if must(t, h.err); len(h.records[orders(0)][0].Value) != 900_000 {
 		t.Error("the record was cut")
+	}
+}
+
+// TestAnyHistoryReadsTheSameUnderAnySettings compares reads with a plain model of the log.
+func TestAnyHistoryReadsTheSameUnderAnySettings(t *testing.T) {
+	t.Parallel()
+	f, random := newFake(t, 1), rand.New(rand.NewPCG(1, 2))
+	type producer struct {
+		*kgo.Client
+		open []*kgo.Record
+	}
+	var producers []*producer
+	for _, name := range []string{"lz4", "zstd", "none"} {
+		producers = append(producers, &producer{Client: f.client(kgo.TransactionalID(name), kgo.ProducerBatchCompression(codecs[name]), kgo.ProducerLinger(0))})
+	}
+	committed := map[int64]string{}
+	end := func(p *producer) {
+		keep := random.IntN(2) == 0
+		must(t, p.EndTransaction(t.Context(), kgo.TransactionEndTry(keep)))
+		for _, r := range p.open {
+			if keep {
+				committed[r.Offset] = string(r.Value)
+			}
+		}
+		p.open = nil
+	}
+	for step := range 200 {
+		p := producers[random.IntN(len(producers))]
+		if p.open == nil {
+			must(t, p.BeginTransaction())
+		}
+		var records []*kgo.Record
+		for i := range 1 + random.IntN(5) {
+			records = append(records, &kgo.Record{Value: bytes.Repeat(fmt.Append(nil, step, ".", i), 1<<random.IntN(9))})
+		}
+		must(t, p.ProduceSync(t.Context(), records...).FirstErr())
+		if p.open = append(p.open, records...); random.IntN(3) == 0 {
+			end(p)
+		}
+	}
+	for _, p := range producers {
+		end(p)
+	}
+	_, latest := whole(t, f.open())
+	for range 40 {
+		from := random.Int64N(latest[orders(0)])
+		until := from + 1 + random.Int64N(latest[orders(0)]-from)
+		var want string
+		for offset := from; offset < until; offset++ {
+			if value, ok := committed[offset]; ok {
+				want += fmt.Sprintf("%d=%s ", offset, value)
+			}
+		}
+		// Not fetch.max.bytes: kfake leaves the aborted transactions out of a response that reaches it.
+		c := f.open(with(Properties{"max.poll.records": fmt.Sprint(1 << random.IntN(8)), "max.partition.fetch.bytes": fmt.Sprint(1 << random.IntN(20))}))
+		drain(t, read(t, c, at(from), upTo(until), 1<<random.IntN(25)), -1).expect(t, fmt.Sprint(want, "->", until))
 	}
 }

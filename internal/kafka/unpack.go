@@ -67,8 +67,7 @@ func (u *unpacker) next(d *delivery) (*chunk, error) {
 				return c, nil
 			}
 			if err := u.add(c, p, b); errors.Is(err, kgo.ErrMaxDecompress) {
-				return nil, fault.WithHint(fault.Final("the Kafka batch of %s at offset %d is over %s once decompressed", p.partition, p.at.Offset, option.Size(u.limit)),
-					"Raise memory: the limit on one batch grows with it, up to 1 GiB.")
+				return nil, fault.WithHint(fault.Final("the Kafka batch of %s at offset %d is over %s once decompressed", p.partition, p.at.Offset, option.Size(u.limit)), batchLimitHint)
 			} else if err != nil {
 				return nil, p.corrupt(err)
 			}
@@ -113,7 +112,7 @@ func (u *unpacker) add(c *chunk, p *piece, b batch) error {
 func (u *unpacker) decompress(c *chunk, b batch) (body []byte, err error) {
 	u.spare = c.arena[len(c.arena):]
 	if b.codec() == kgo.CodecNone {
-		body = append(u.spare, b[recordsAt:]...) //nolint:gocritic // fills the arena where it can
+		body = append(u.spare, b[recordsAt:]...)
 	} else if body, err = u.codecs.Decompress(b[recordsAt:], b.codec()); err != nil {
 		return nil, err
 	}
