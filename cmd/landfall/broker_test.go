@@ -14,13 +14,18 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 )
 
-// brokers holds a client for each of a script's brokers. Commands act on the one at $BROKER.
+// brokers holds a script's brokers by address. Commands act on the one at $BROKER.
 type (
-	brokers    map[string]*kgo.Client
+	brokers    map[string]broker
 	brokersKey struct{}
 )
 
-func current(ts *testscript.TestScript) *kgo.Client {
+type broker struct {
+	*kgo.Client
+	stop func()
+}
+
+func current(ts *testscript.TestScript) broker {
 	return ts.Value(brokersKey{}).(brokers)[ts.Getenv("BROKER")]
 }
 
@@ -46,19 +51,22 @@ func startBroker(ts *testscript.TestScript, args []string) {
 	producer, err := kgo.NewClient(append(client, kgo.SeedBrokers(address))...)
 	ts.Check(err)
 	ts.Defer(producer.Close)
-	all[address] = producer
+	all[address] = broker{producer, cluster.Close}
 	ts.Setenv("BROKER", address)
 }
 
+// stop-broker
+func stopBroker(ts *testscript.TestScript, _ []string) { current(ts).stop() }
+
 // topic NAME PARTITIONS
 func createTopic(ts *testscript.TestScript, args []string) {
-	_, err := kadm.NewClient(current(ts)).CreateTopic(context.Background(), int32(number(ts, args[1])), 1, nil, args[0])
+	_, err := kadm.NewClient(current(ts).Client).CreateTopic(context.Background(), int32(number(ts, args[1])), 1, nil, args[0])
 	ts.Check(err)
 }
 
 // delete-topic NAME
 func deleteTopic(ts *testscript.TestScript, args []string) {
-	_, err := kadm.NewClient(current(ts)).DeleteTopic(context.Background(), args[0])
+	_, err := kadm.NewClient(current(ts).Client).DeleteTopic(context.Background(), args[0])
 	ts.Check(err)
 	current(ts).PurgeTopicsFromClient(args[0])
 }
@@ -67,7 +75,7 @@ func deleteTopic(ts *testscript.TestScript, args []string) {
 func deleteRecords(ts *testscript.TestScript, args []string) {
 	var before kadm.Offsets
 	before.AddOffset(args[0], 0, number(ts, args[1]), -1)
-	deleted, err := kadm.NewClient(current(ts)).DeleteRecords(context.Background(), before)
+	deleted, err := kadm.NewClient(current(ts).Client).DeleteRecords(context.Background(), before)
 	ts.Check(err)
 	ts.Check(deleted.Error())
 }

@@ -78,7 +78,7 @@ func filledCluster(t *testing.T) (*kfake.Cluster, []string) {
 // hang leaves the first request that matches unanswered, and closes the channel when it comes.
 func hang(t *testing.T, cluster *kfake.Cluster, matches func(kmsg.Request) bool) <-chan struct{} {
 	reached, spent := make(chan struct{}), false
-	cluster.Control(func(request kmsg.Request) (kmsg.Response, error, bool) { //nolint:revive // kfake fixes the order of results.
+	cluster.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 		if !spent && matches(request) {
 			spent = true
 			close(reached)

@@ -111,7 +111,7 @@ func (a *app) root() *cobra.Command {
 // unbuilt refuses a planned command by name, so that nobody takes it for misspelt.
 func unbuilt(name string) *cobra.Command {
 	return &cobra.Command{Use: name, Hidden: true, DisableFlagParsing: true, RunE: func(cmd *cobra.Command, _ []string) error {
-		return fault.Usage("%s is not supported yet", cmd.CommandPath())
+		return fault.Usage("the command %s is not supported yet", cmd.Name())
 	}}
 }
 

@@ -23,7 +23,7 @@ func (a *app) preview() *cobra.Command {
   landfall preview --sample orders.jsonl`,
 		Args: oneFile,
 	}
-	settings := a.settingsFor(cmd, config.NeedCluster|config.NeedTopics|config.WantDestination, "group", "strategy", "name")
+	settings := a.settingsFor(cmd, config.NeedCluster|config.NeedTopics|config.NeedFormat|config.WantDestination, "group", "strategy", "name")
 	sample := cmd.Flags().String("sample", "", "read `DATAFILE` instead of Kafka: JSON lines, one array or one document; - for standard input")
 	records := cmd.Flags().Uint32("records", 1000, "look at the first `N` records")
 	limit := a.limitFor(cmd, "rows")
@@ -32,7 +32,7 @@ func (a *app) preview() *cobra.Command {
 			return fault.Usage("--records must be at least 1")
 		}
 		if *sample != "" {
-			settings.request.Needs = config.WantDestination
+			settings.request.Needs = config.NeedFormat | config.WantDestination
 		}
 		p, err := settings.pipeline(args)
 		if err != nil {
@@ -101,8 +101,9 @@ func (a *app) printPreview(o decode.Result, limit int) {
 		a.printTable(letters)
 	}
 	a.say("")
-	a.say("%s would make %s (%d with rescued values) and %s; %d filtered out. Nothing was written.",
-		count(o.Counts.Read, "record"), count(o.Counts.Rows, "row"), o.Counts.Rescued, count(o.Counts.DeadLetters, "dead letter"), o.Counts.Filtered)
+	c := o.Counts
+	a.say("%s would make %s (%d with rescued values) and %s; %d filtered.",
+		count(c.Read, "record"), count(c.Rows, "row"), c.Rescued, count(c.DeadLetters, "dead letter"), c.Filtered)
 }
 
 // columnRows lists fields with their types, and a struct's own fields below it.

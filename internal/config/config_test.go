@@ -165,7 +165,7 @@ func TestEverySettingIsDescribedAndItsExampleIsRead(t *testing.T) {
 		if slices.Contains(unbuiltKeys, s.Path) {
 			t.Errorf("%s is built: take it out of unbuiltKeys", s.Path)
 		}
-		if s.Example == "" || strings.HasSuffix(s.Path, ".connection") {
+		if s.Example == "" || strings.Contains(s.Path, "[]") {
 			continue
 		}
 		var found mistakes

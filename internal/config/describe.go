@@ -10,7 +10,7 @@ import (
 
 // Setting describes one key of a pipeline file, from the tags of its field.
 type Setting struct {
-	Path                  string
+	Path                  string // with [] after a list of sections, as in columns[].type
 	Type                  string // such as text, size or section
 	Doc, Default, Example string
 	Enum                  []string
@@ -48,6 +48,8 @@ func describe(v reflect.Value, section string) (settings []Setting) {
 		}
 		if settings = append(settings, s); s.Type == "section" {
 			settings = append(settings, describe(value, s.Path)...)
+		} else if value.Kind() == reflect.Slice && isSection(value.Type().Elem()) {
+			settings = append(settings, describe(reflect.New(value.Type().Elem()).Elem(), s.Path+"[]")...)
 		}
 	}
 	return settings

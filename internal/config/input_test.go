@@ -62,19 +62,22 @@ func TestUnusableFilesAreRefusedByCause(t *testing.T) {
 		keys += fmt.Sprintf("k%d: 1\n", i)
 	}
 	for content, want := range map[string]string{
-		bomb:                                     "once its aliases are expanded",
-		keys:                                     "the limits are 5000 keys",
-		keys[:strings.Index(keys, "k100:")]:      "more mistakes",
-		"a: " + strings.Repeat("[", 1e4):         "32 levels of nesting",
-		strings.Repeat("- ", 1e4):                "32 levels of nesting",
-		strings.Repeat("# .\n", 3e5):             "larger than the limit of 1.0 MiB",
-		"name: a\nnotes: caf\xe9\n":              "p.yaml:2: not UTF-8 text",
-		"source:\n\tbrokers: a\n":                "Line 2 is indented with a tab",
-		"source:\n\u00a0\u00a0brokers: a\n":      "p.yaml:2: this line is indented with no-break spaces",
-		tidy + "---\n" + tidy:                    "a second document starts here",
-		"a: &a [*a]\n":                           "no anchor before it",
-		"bootstrap.servers=localhost:9092\n":     "expected keys with values",
-		"source: {topics: [a\ndestination: {}\n": "not valid YAML",
+		bomb: "once its aliases are expanded",
+		keys: "the limits are 5000 keys",
+		strings.Join(strings.Split(keys, "\n")[:40], "\n"): "more mistakes",
+		"a: " + strings.Repeat("[", 1e4):                   "32 levels of nesting",
+		strings.Repeat("- ", 1e4):                          "32 levels of nesting",
+		strings.Repeat("# .\n", 3e5):                       "larger than the limit of 1.0 MiB",
+		"name: a\nnotes: caf\xe9\n":                        "p.yaml:2: not UTF-8 text",
+		"source:\n\tbrokers: a\n":                          "Line 2 has a tab",
+		"name: a\nnotes:\u00a0b\nmemory: 1GiB\n":           "Line 2 has a tab or a no-break space",
+		strings.Repeat("k", 2000) + ": 1":                  "a key is longer than",
+		"a: {" + strings.Repeat("k,", 3e4) + "}":           "too many settings",
+		"source:\n\u00a0\u00a0brokers: a\n":                "p.yaml:2: this line is indented with no-break spaces",
+		tidy + "---\n" + tidy:                              "a second document starts here",
+		"a: &a [*a]\n":                                     "no anchor before it",
+		"bootstrap.servers=localhost:9092\n":               "expected keys with values",
+		"source: {topics: [a\ndestination: {}\n":           "not valid YAML",
 	} {
 		if got := outcomeOf(t, t.TempDir(), content); !strings.Contains(got, want) {
 			t.Errorf("%.40q: got %.300s, want %q", content, got, want)
@@ -139,6 +142,22 @@ func FuzzFile(f *testing.F) {
 		outcomeOf(t, dir, content)
 		if o, err := ParseSet(set); err == nil && !strings.Contains(set, "connection") {
 			outcome(t, Request{Overrides: []Override{o}, Needs: NeedAll})
+		}
+	})
+}
+
+// FuzzYAML is the parser alone, which is quick enough to reach its odd corners.
+func FuzzYAML(f *testing.F) {
+	for _, seed := range []string{tidy, "? [a]\n: &x\nb: *x\n<<: *x", "a: !!map\n  ? b\nc: >-\n  d\n", "{a, b: [c: d, {? e}], &f : !!null }", "%TAG ! x\n--- |\n..."} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		var found mistakes
+		parseYAML(text, origin{name: "f", line: 1}, &found).merged()
+		for _, m := range found {
+			if m.at.name != "f" || m.at.line < 1 {
+				t.Errorf("%v has no line", m.err)
+			}
 		}
 	})
 }

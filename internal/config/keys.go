@@ -51,7 +51,7 @@ func unknownKey(section, key string, known []string) error {
 		message += " under " + section
 	}
 	if home := homes()[key]; home != "" && home != join(section, key) {
-		return fmt.Errorf("%s; did you mean %s?", message, home) //nolint:revive,staticcheck // A question ends with its mark.
+		return errors.New(message + "; did you mean " + home + "?")
 	}
 	return errors.New(message + option.Suggest(key, known))
 }

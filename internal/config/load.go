@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -21,11 +22,12 @@ type Need int
 const (
 	NeedCluster Need = 1 << iota
 	NeedTopics
+	NeedFormat
 	NeedDestination
 	// WantDestination is NeedDestination if a location is given.
 	WantDestination
 
-	NeedAll = NeedCluster | NeedTopics | NeedDestination
+	NeedAll = NeedCluster | NeedTopics | NeedFormat | NeedDestination
 )
 
 // Request says where a pipeline's settings are. From weakest to strongest, they come
@@ -57,7 +59,7 @@ func Load(catalog Catalog, r Request) (*Pipeline, error) {
 	root = l.chooseDestination(&p.Destination, root)
 	l.section(reflect.ValueOf(p).Elem(), root, l.whole(), "")
 	l.finishSource(p, root)
-	if err := l.found.err(); err != nil {
+	if err := l.found.err(); err != nil || l.unused("format") {
 		return p, err
 	}
 	var err error
@@ -73,9 +75,12 @@ type loader struct {
 
 func (l *loader) whole() origin { return origin{name: l.File} }
 
+var sectionNeeds = map[string]Need{"source": NeedCluster, "format": NeedFormat, "destination": NeedDestination}
+
 func (l *loader) unused(path string) bool {
 	section, _, _ := strings.Cut(path, ".")
-	return section == "source" && l.Needs&NeedCluster == 0 || section == "destination" && l.Needs&NeedDestination == 0
+	need, optional := sectionNeeds[section]
+	return optional && l.Needs&need == 0
 }
 
 func (r Request) overrides(path string) bool {
@@ -102,6 +107,9 @@ func (l *loader) layers() *node {
 func (l *loader) read(file string) *node {
 	text, err := option.ReadText(file)
 	if err != nil {
+		if info, _ := os.Stat(file); info != nil && info.IsDir() {
+			err = fault.WithHint(fmt.Errorf("%s is a folder, not a file of settings", file), "To name a table: --to %s", Quote(file))
+		}
 		l.found.add(origin{}, err)
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"reflect"
+	"strings"
 
 	"landfall/internal/decode"
 	"landfall/internal/dest"
@@ -39,6 +40,14 @@ type Pipeline struct {
 	EndOnCommandLine bool `yaml:"-"`
 	// Args names the pipeline on a command line, for hints. It holds no secret.
 	Args string `yaml:"-"`
+}
+
+// Validate refuses an empty name, which an empty variable would give.
+func (p *Pipeline) Validate() error {
+	if strings.TrimSpace(p.Name) == "" {
+		return option.Invalid("name", "it is empty")
+	}
+	return nil
 }
 
 // Source is the settings under source.

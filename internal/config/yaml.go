@@ -13,14 +13,18 @@ import (
 	"github.com/goccy/go-yaml/token"
 
 	"landfall/internal/fault"
+	"landfall/internal/option"
 )
 
 // Limits on one YAML text. The library's parser takes more than linear time in the
-// depth and in the keys of one mapping, so both are bounded before it runs.
+// depth, and in the number and length of keys, so those are bounded before it runs.
 const (
-	maxValues = 100_000 // with aliases expanded
-	maxKeys   = 5_000
-	maxDepth  = 32
+	maxTokens  = 50_000
+	maxKeys    = 5_000
+	maxKeySize = 1024
+	maxDepth   = 32
+	maxSize    = 2 * option.MaxFileSize // with aliases expanded
+	nodeSize   = 16                     // what a value counts for, beside its text
 )
 
 const quoteHint = `Put quotes around a value that holds punctuation, as in password: "${PASSWORD}".`
@@ -50,8 +54,8 @@ func parseYAML(text string, at origin, found *mistakes) *node {
 		}
 		root = c.convert(document.Body)
 	}
-	if c.values > maxValues {
-		found.add(at, fmt.Errorf("it holds more than %d values once its aliases are expanded", maxValues))
+	if c.size > maxSize {
+		found.add(at, fmt.Errorf("it is larger than %s once its aliases are expanded", option.Size(maxSize)))
 		return nil
 	}
 	return root
@@ -61,12 +65,12 @@ type converter struct {
 	at      origin
 	found   *mistakes
 	anchors map[string]anchor
-	values  int
+	size    int
 }
 
 type anchor struct {
-	value  *node
-	values int
+	value *node
+	size  int
 }
 
 func (c *converter) origin(t *token.Token) origin {
@@ -84,7 +88,7 @@ func (c *converter) refuse(t *token.Token, format string, args ...any) *node {
 
 func (c *converter) withinLimits(tokens token.Tokens) bool {
 	keys, brackets, dashes := 0, 0, 0
-	for _, t := range tokens {
+	for i, t := range tokens {
 		if t.Type != token.SequenceEntryType {
 			dashes = 0
 		}
@@ -98,17 +102,24 @@ func (c *converter) withinLimits(tokens token.Tokens) bool {
 		case token.SequenceEntryType:
 			dashes++
 		}
-		if keys > maxKeys || brackets+dashes > maxDepth {
-			c.refuse(t, "the limits are %d keys and %d levels of nesting", maxKeys, maxDepth)
-			return false
+		switch {
+		case i >= maxTokens || keys > maxKeys:
+			c.refuse(t, "there are too many settings: the limits are %d keys and %d tokens", maxKeys, maxTokens)
+		case brackets+dashes > maxDepth:
+			c.refuse(t, "there are more than %d levels of nesting", maxDepth)
+		case t.NextType() == token.MappingValueType && len(t.Value) > maxKeySize:
+			c.refuse(t, "a key is longer than %d bytes", maxKeySize)
+		default:
+			continue
 		}
+		return false
 	}
 	return true
 }
 
 var (
 	quoted   = regexp.MustCompile(` ?(".*"|'\w')`)
-	oddSpace = regexp.MustCompile(`^[ -]*\t`)
+	oddSpace = regexp.MustCompile(`^[ -]*\t|^[^#"']*\x{A0}`)
 )
 
 func (c *converter) syntaxError(err error, text string) {
@@ -122,7 +133,7 @@ func (c *converter) syntaxError(err error, text string) {
 	hint := "Check the indentation. " + quoteHint
 	for i, line := range strings.SplitN(text, "\n", at.line+1) {
 		if i < at.line && oddSpace.MatchString(line) {
-			hint = fmt.Sprintf("Line %d is indented with a tab. YAML allows only spaces.", i+1)
+			hint = fmt.Sprintf("Line %d has a tab or a no-break space where YAML allows only plain spaces.", i+1)
 			break
 		}
 	}
@@ -133,12 +144,13 @@ func (c *converter) convert(n ast.Node) *node {
 	if n == nil {
 		return &node{at: c.at}
 	}
-	c.values++
+	c.size += nodeSize + len(n.GetToken().Value)
 	at := c.origin(n.GetToken())
 	switch n := n.(type) {
 	case *ast.NullNode:
 		return &node{at: at}
 	case *ast.LiteralNode:
+		c.size += len(n.Value.Value)
 		return &node{at: at, shape: scalar, text: n.Value.Value}
 	case *ast.MappingNode:
 		return c.mapping(at, n.Values)
@@ -153,19 +165,19 @@ func (c *converter) convert(n ast.Node) *node {
 		}
 		return &node{at: at, shape: list, items: items}
 	case *ast.AnchorNode:
-		before := c.values
+		before := c.size
 		value := c.convert(n.Value)
-		c.anchors[n.Name.GetToken().Value] = anchor{value, c.values - before}
+		c.anchors[n.Name.GetToken().Value] = anchor{value, c.size - before}
 		return value
 	case *ast.AliasNode:
 		target, ok := c.anchors[n.Value.GetToken().Value]
 		if !ok {
 			return c.refuse(n.Start, "this alias has no anchor before it; put quotes around a value that starts with *")
 		}
-		if c.values > maxValues {
+		if c.size > maxSize {
 			return &node{at: at}
 		}
-		c.values += target.values
+		c.size += target.size
 		return target.value
 	case *ast.TagNode:
 		if !strings.HasPrefix(n.Start.Value, "!!") || n.Start.Value == "!!binary" {
@@ -190,7 +202,8 @@ func (c *converter) mapping(at origin, pairs []*ast.MappingValueNode) *node {
 		first, repeated := seen[key.text]
 		switch {
 		case pair.Start == nil || pair.Start.Type != token.MappingValueType:
-			c.found.add(key.at, fault.WithHint(errors.New("between { and }, write each entry as key: value, with a space after the colon"), quoteHint))
+			c.found.add(key.at, fault.WithHint(errors.New("an entry between { and } is not key: value"),
+				`Put a space after the colon, and quotes around a value that holds a comma, as in "decimal(10,2)".`))
 		case key.shape != scalar:
 			c.refuse(pair.Key.GetToken(), "a key must be text, not %s", key.shape)
 		case repeated:

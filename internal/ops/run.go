@@ -120,7 +120,7 @@ func ShareMemory(pipelines ...*config.Pipeline) (goLimit int64, err error) {
 	for _, p := range pipelines {
 		p.Engine.Memory = option.Size(float64(p.Engine.Memory) * (budget / asked))
 		if err := p.Engine.Validate(); err != nil {
-			err = fault.Usage("%d pipelines cannot share %s: for %s, %w", len(pipelines), option.Size(budget), p.File, err)
+			err = fault.Usage("%d pipelines cannot share %s: the share of %s is %s, and %w", len(pipelines), option.Size(budget), p.File, p.Engine.Memory, err)
 			return 0, fault.WithHint(err, "Give them more, as with --set memory=2GiB, or run them in several processes.")
 		}
 		goLimit += p.Engine.GoMemoryLimit()

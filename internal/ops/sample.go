@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
 	"landfall/internal/option"
 	"landfall/internal/record"
@@ -46,9 +45,7 @@ func splitSample(data []byte, most int, cut bool) ([][]byte, error) {
 	if cut && errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, fmt.Errorf("its first record is over %s", option.Size(previewBytes))
 	}
-	lines := nonBlankLines(data, most)
-	spansLines := len(lines) > 1 && len(lines[0]) == 1 && bytes.ContainsAny(lines[0], "[{")
-	if !spansLines && slices.ContainsFunc(lines, json.Valid) {
+	if lines, ok := jsonLines(data, most); ok {
 		return lines, nil
 	}
 	end := len(bytes.TrimRight(data, " \t\r\n"))
@@ -99,14 +96,18 @@ func documents(d *json.Decoder, most int) (values [][]byte, err error) {
 	return values, nil
 }
 
-func nonBlankLines(data []byte, most int) (lines [][]byte) {
+// jsonLines returns the lines that are not blank, unless they look like those of a
+// broken document: that opens with a lone bracket, or its whole values are indented.
+func jsonLines(data []byte, most int) (lines [][]byte, ok bool) {
 	for line := range bytes.Lines(data) {
-		if len(lines) == most {
-			break
+		value := bytes.TrimSpace(line)
+		if len(lines) == 0 && len(value) == 1 && bytes.ContainsAny(value, "[{") {
+			return nil, false
 		}
-		if line = bytes.TrimSpace(line); len(line) > 0 {
-			lines = append(lines, line)
+		if len(value) > 0 && len(lines) < most {
+			lines = append(lines, value)
 		}
+		ok = ok || bytes.HasPrefix(line, value) && json.Valid(value)
 	}
-	return lines
+	return lines, ok
 }

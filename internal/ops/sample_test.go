@@ -30,6 +30,7 @@ func TestSampleForms(t *testing.T) {
 		"a trailing comma":     {data: "[\n" + a + ",\n]", err: "line 3 is not JSON"},
 		"an array cut short":   {data: "[\n" + a + ",\n" + b + "\n", err: "line 3 is not JSON"},
 		"a broken document":    {data: "{\n\"a\": [\n1\n]\n\"b\": 2}", err: "line 5 is not JSON"},
+		"a comment":            {data: "// orders\n[\n  1\n]", err: "line 1 is not JSON"},
 		"CSV":                  {data: "a,b\n1,2\n", err: "line 1 is not JSON"},
 	} {
 		runs, err := SampleRecords(strings.NewReader(c.data), 3)

@@ -17,6 +17,7 @@ package option
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -59,7 +60,8 @@ type Size int64
 // UnmarshalText reads a size with an optional unit.
 func (s *Size) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > 1<<62 {
+	// The library drops commas, and would take 1,5GB for 15GB.
+	if err != nil || n > 1<<62 || slices.Contains(text, ',') {
 		return fmt.Errorf("%q is not a size such as 128MiB", text)
 	}
 	*s = Size(n)

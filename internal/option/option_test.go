@@ -24,7 +24,7 @@ func TestASecretIsHiddenFromEveryPrinter(t *testing.T) {
 
 func TestSuggest(t *testing.T) {
 	known := []string{"topics", "tls", "start", "strategy"}
-	for typed, want := range map[string]string{"topic": "topics", "TLS": "tls", "tsl": "tls", "stratgey": "strategy", "ssh": "", "": ""} {
+	for typed, want := range map[string]string{"topic": "topics", "TLS": "tls", "tsl": "tls", "srtategy": "strategy", "ssh": "", "": ""} {
 		if got := Suggest(typed, known); (got == "") != (want == "") || !strings.Contains(got, want) {
 			t.Errorf("%q: got %q, want %q", typed, got, want)
 		}
