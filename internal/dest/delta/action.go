@@ -2,6 +2,7 @@ package delta
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"io"
@@ -89,14 +90,19 @@ type deletionVector struct {
 	MaxRowIndex    *int64 `json:"maxRowIndex,omitempty"`
 }
 
-// fileKey is a logical file's identity: its path, and its deletion vector if it has one.
-type fileKey string
+// fileKey is a logical file's identity: a hash of its name, and of its deletion vector if it has one.
+type fileKey [16]byte
+
+func keyOf(name string) fileKey {
+	sum := sha256.Sum256([]byte(name))
+	return fileKey(sum[:])
+}
 
 func (a *fileAction) key() fileKey {
 	if a.DeletionVector == nil {
-		return fileKey(a.name())
+		return keyOf(a.name())
 	}
-	return fileKey(a.name() + "\x00" + a.DeletionVector.ID())
+	return keyOf(a.name() + "\x00" + a.DeletionVector.ID())
 }
 
 // name returns the file's name in the store. Path is a URI, which writers escape differently.

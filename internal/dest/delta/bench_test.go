@@ -17,7 +17,7 @@ func BenchmarkCommit(b *testing.B) {
 			rows := manyDays(1)
 			w := create(b, rows.Schema).append("1970-01-01T00:00:00Z|1")
 			adds := make([]action, files)
-			for i, newest := 0, w.log().at.tail[0].Add; i < files; i++ {
+			for i, newest := 0, w.newestAdd(); i < files; i++ {
 				adds[i].Add = new(*newest)
 				adds[i].Add.Path += fmt.Sprint(i)
 			}

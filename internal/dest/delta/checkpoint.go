@@ -24,7 +24,6 @@ import (
 
 const (
 	defaultCheckpointInterval = 10
-	defaultRemoveRetention    = 7 * 24 * time.Hour
 	// actionsPerPage keeps a page of adds, which are mostly statistics, near a megabyte.
 	actionsPerPage = 512
 )
@@ -34,12 +33,7 @@ func (f *format) checkpointRows(ctx context.Context, parts []string, columns *sc
 	return func(yield func(*batch.Batch, error) bool) {
 		for _, part := range parts {
 			for rows, err := range lake.ReadParquet(ctx, f.store, lake.File{Path: part, Schema: columns}) {
-				if errors.Is(err, store.ErrNotFound) {
-					// A newer checkpoint let somebody clear this one away. Start from that.
-					f.at.entry = [sha256.Size]byte{}
-					err = fmt.Errorf("%w: %w", lake.ErrRace, err)
-				}
-				if !yield(rows, err) || err != nil {
+				if !yield(rows, f.outdated(err)) || err != nil {
 					return
 				}
 			}
@@ -49,7 +43,7 @@ func (f *format) checkpointRows(ctx context.Context, parts []string, columns *sc
 
 func (f *format) readCheckpoint(ctx context.Context, c checkpoint) (*snapshot, error) {
 	s := newSnapshot()
-	s.version, s.checkpoint = c.version, c.parts
+	s.version, s.checkpoint = c.version, c
 	for rows, err := range f.checkpointRows(ctx, c.parts, summaryColumns) {
 		if err != nil {
 			return nil, err
@@ -135,10 +129,7 @@ func (f *format) writeCheckpoint(ctx context.Context) error {
 	if err := f.carryFiles(ctx, w, expired); err != nil {
 		return err
 	}
-	recent := slices.DeleteFunc(s.recent(), func(a action) bool {
-		return a.Remove != nil && a.Remove.DeletionTimestamp != nil && *a.Remove.DeletionTimestamp < expired
-	})
-	if err := addActions(w, recent); err != nil {
+	if err := f.addRecent(ctx, w, expired); err != nil {
 		return err
 	}
 	file, err := w.Finish(checkpointColumns)
@@ -153,7 +144,7 @@ func (f *format) writeCheckpoint(ctx context.Context) error {
 	if err := f.store.Put(ctx, name, file.Reader()); err != nil {
 		return err
 	}
-	s.checkpoint, s.tail, s.newest = []string{name}, nil, map[fileKey]int{}
+	s.checkpoint, s.newest = checkpoint{s.version, []string{name}}, map[fileKey]place{}
 	hint, err := json.Marshal(lastCheckpoint{s.version, file.Rows})
 	if err != nil {
 		return err
@@ -176,7 +167,7 @@ func (s *snapshot) standing() []action {
 // carryFiles copies those adds and removes of the last checkpoint that still stand.
 func (f *format) carryFiles(ctx context.Context, w *parquet.Writer, expired int64) error {
 	kept := batch.New(checkpointColumns)
-	for rows, err := range f.checkpointRows(ctx, f.at.checkpoint, checkpointColumns) {
+	for rows, err := range f.checkpointRows(ctx, f.at.checkpoint.parts, checkpointColumns) {
 		if err != nil {
 			return err
 		}
@@ -201,95 +192,22 @@ func (f *format) carryFiles(ctx context.Context, w *parquet.Writer, expired int6
 	return nil
 }
 
-func addActions(w *parquet.Writer, actions []action) error {
-	rows := batch.New(checkpointColumns)
-	for page := range slices.Chunk(actions, actionsPerPage) {
-		data, err := json.Marshal(page)
+// addRecent adds the adds and removes since the last checkpoint that still stand.
+func (f *format) addRecent(ctx context.Context, w *parquet.Writer, expired int64) error {
+	var page []action
+	for actions, err := range f.recent(ctx) {
 		if err != nil {
 			return err
 		}
-		var objects []map[string]any
-		decoder := json.NewDecoder(bytes.NewReader(data))
-		decoder.UseNumber()
-		if err := decoder.Decode(&objects); err != nil {
-			return err
-		}
-		rows.Truncate(0)
-		for _, object := range objects {
-			rows.AddRow()
-			if err := addFields(&rows.Column, object); err != nil {
+		page = append(page, slices.DeleteFunc(actions, func(a action) bool {
+			return a.Remove != nil && a.Remove.DeletionTimestamp != nil && *a.Remove.DeletionTimestamp < expired
+		})...)
+		if len(page) >= actionsPerPage {
+			if err := addActions(w, page); err != nil {
 				return err
 			}
-		}
-		w.Add(rows)
-	}
-	return nil
-}
-
-func addFields(c *batch.Column, object map[string]any) (err error) {
-	for _, child := range c.Children {
-		value := object[child.Field.Name]
-		if child.Field.Name == "dataChange" {
-			value = false // a checkpoint states files, and changes none
-		}
-		err = errors.Join(err, addValue(child, value))
-	}
-	return err
-}
-
-// addValue adds the JSON form of a part of an action, whose shape is the column's.
-func addValue(c *batch.Column, value any) (err error) {
-	switch v := value.(type) {
-	case nil:
-	case []any:
-		c.AddList()
-		for _, element := range v {
-			c.AddElement()
-			err = errors.Join(err, addValue(c.Children[0], element))
-		}
-	case map[string]any:
-		if c.Kind == schema.Struct {
-			c.AddStruct()
-			return addFields(c, v)
-		}
-		c.AddList()
-		for _, key := range slices.Sorted(maps.Keys(v)) {
-			c.AddElement()
-			err = errors.Join(err, addValue(c.Children[0], key), addValue(c.Children[1], v[key]))
-		}
-	default:
-		if !c.AddText(fmt.Append(nil, v)) {
-			return fmt.Errorf("%s is %v, which a checkpoint cannot hold", c.Field.Name, v)
+			page = nil
 		}
 	}
-	return err
-}
-
-var intervalUnits = map[string]time.Duration{
-	"nanosecond": time.Nanosecond, "microsecond": time.Microsecond, "millisecond": time.Millisecond,
-	"second": time.Second, "minute": time.Minute, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour,
-}
-
-// removeRetention returns how long removes stay in checkpoints, where they keep VACUUM off
-// files that old versions need. A setting that we cannot read keeps them for good.
-func removeRetention(settings map[string]string) time.Duration {
-	const forever = 50 * 365 * 24 * time.Hour
-	text, set := settings["delta.deletedFileRetentionDuration"]
-	if !set {
-		return defaultRemoveRetention
-	}
-	words := strings.Fields(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "interval"))
-	if len(words) == 0 || len(words)%2 != 0 {
-		return forever
-	}
-	var total time.Duration
-	for pair := range slices.Chunk(words, 2) {
-		count, err := strconv.ParseInt(pair[0], 10, 64)
-		unit := intervalUnits[strings.TrimSuffix(pair[1], "s")]
-		if err != nil || unit == 0 || count < 0 || count > int64((forever-total)/unit) {
-			return forever
-		}
-		total += time.Duration(count) * unit
-	}
-	return total
+	return addActions(w, page)
 }

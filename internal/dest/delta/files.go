@@ -21,7 +21,7 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 			yield(lake.File{}, fault.WithHint(fault.Final("there is no Delta table there"), "Check the location, or load into it first."))
 			return
 		}
-		for rows, err := range f.checkpointRows(ctx, s.checkpoint, checkpointColumns) {
+		for rows, err := range f.checkpointRows(ctx, s.checkpoint.parts, checkpointColumns) {
 			if err != nil {
 				yield(lake.File{}, err)
 				return
@@ -35,9 +35,15 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 				}
 			}
 		}
-		for _, a := range s.recent() {
-			if a.Add != nil && !yield(s.table.file(a.Add.fileAction), nil) {
+		for actions, err := range f.recent(ctx) {
+			if err != nil {
+				yield(lake.File{}, err)
 				return
+			}
+			for _, a := range actions {
+				if a.Add != nil && !yield(s.table.file(a.Add.fileAction), nil) {
+					return
+				}
 			}
 		}
 	}

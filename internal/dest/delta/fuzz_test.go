@@ -26,10 +26,12 @@ func FuzzEntry(f *testing.F) {
 		s.protocol.supporting(s.table.features())
 		removeRetention(s.metadata.Configuration)
 		newStatsRule(s.table)
-		for _, a := range s.recent() {
-			s.table.file(*a.file())
+		for _, a := range actions {
+			if file := a.file(); file != nil {
+				s.table.file(*file)
+			}
 		}
-		_ = addActions(parquet.NewWriter(checkpointColumns), append(s.standing(), s.recent()...))
+		_ = addActions(parquet.NewWriter(checkpointColumns), actions)
 		once, err := encodeEntry(actions)
 		if err != nil {
 			t.Fatal(err)

@@ -15,7 +15,7 @@ import (
 // our txn as it was.
 func (f *format) Disturbance(ctx context.Context, rows lake.Mark, after int64) (string, error) {
 	// Neither a restore to before the mark nor emptying the table leaves the marked file live.
-	if _, live := f.at.live[fileKey(rows.File)]; live {
+	if _, live := f.at.live[keyOf(rows.File)]; live {
 		return "", nil
 	}
 	files := len(f.at.live)

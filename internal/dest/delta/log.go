@@ -6,11 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"path"
 	"regexp"
 	"slices"
 	"strconv"
 
+	"landfall/internal/dest/lake"
 	"landfall/internal/fault"
 	"landfall/internal/store"
 )
@@ -75,6 +77,34 @@ func (f *format) readEntry(ctx context.Context, version int64) ([]byte, []action
 		return nil, nil, fault.WithHint(fault.Final("%s is damaged: %w", entryPath(version), err), "Put the file back from a backup.")
 	}
 	return data, actions, nil
+}
+
+// recent yields, entry by entry, the adds and removes since the checkpoint that no later one replaces.
+func (f *format) recent(ctx context.Context) iter.Seq2[[]action, error] {
+	return func(yield func([]action, error) bool) {
+		for version := f.at.checkpoint.version + 1; version <= f.at.version; version++ {
+			_, actions, err := f.readEntry(ctx, version)
+			var standing []action
+			for line, a := range actions {
+				if file := a.file(); file != nil && f.at.newest[file.key()] == (place{version, line}) {
+					standing = append(standing, a)
+				}
+			}
+			if !yield(standing, f.outdated(err)) || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// outdated looks at an error in reading a file of the log again. If the file is gone, a
+// newer checkpoint let somebody clear it away, and the next refresh must start from that.
+func (f *format) outdated(err error) error {
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	f.at.entry = [sha256.Size]byte{}
+	return fmt.Errorf("%w: %w", lake.ErrRace, err)
 }
 
 // load reads the table from its newest usable checkpoint, or else from its first entry.

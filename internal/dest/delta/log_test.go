@@ -72,7 +72,7 @@ func TestRequestsStayFewAsTheLogGrows(t *testing.T) {
 // checkpointed returns the rows of the checkpoint that the table is read from.
 func (w *writer) checkpointed() (rows []string) {
 	f := w.log()
-	for b, err := range f.checkpointRows(w.Context(), f.at.checkpoint, checkpointColumns) {
+	for b, err := range f.checkpointRows(w.Context(), f.at.checkpoint.parts, checkpointColumns) {
 		w.must(err)
 		for i := range b.Rows() {
 			rows = append(rows, string(b.AppendJSON(nil, i)))

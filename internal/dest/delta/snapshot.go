@@ -8,8 +8,8 @@ import (
 
 // snapshot is the log, replayed up to one version.
 //
-// Of the files in the checkpoint it holds only names and sizes. Their statistics, which
-// are most of a log, stay in the store until the next checkpoint copies them.
+// It holds a few dozen bytes per file. Names and statistics, which are most of a log, stay
+// in the store, and are read again for a checkpoint or a list of the files.
 type snapshot struct {
 	version int64
 	// entry is the hash of the version's log entry. It is zero where that was not read,
@@ -25,24 +25,29 @@ type snapshot struct {
 	live map[fileKey]int64 // the size of each live file
 	size int64
 
-	checkpoint []string        // its parts' names
-	tail       []action        // the adds and removes since then
-	newest     map[fileKey]int // each file's last action in tail
+	checkpoint checkpoint        // the one that the replay started from, or version -1
+	newest     map[fileKey]place // each file's last action since then
+}
+
+// place is where an action is in the log.
+type place struct {
+	version int64
+	line    int
 }
 
 func newSnapshot() *snapshot {
 	return &snapshot{version: -1, table: &definition{}, txns: map[string]*txn{}, domains: map[string]*domainMetadata{},
-		live: map[fileKey]int64{}, newest: map[fileKey]int{}}
+		live: map[fileKey]int64{}, checkpoint: checkpoint{version: -1}, newest: map[fileKey]place{}}
 }
 
 // advance applies the log's next entry.
 func (s *snapshot) advance(entry []byte, actions []action) {
 	s.version, s.entry = s.version+1, sha256.Sum256(entry)
-	for _, a := range actions {
+	for line, a := range actions {
 		s.apply(a)
 		if file := a.file(); file != nil {
 			key := file.key()
-			s.newest[key], s.tail = len(s.tail), append(s.tail, action{Add: a.Add, Remove: a.Remove})
+			s.newest[key] = place{s.version, line}
 			s.size -= s.live[key]
 			delete(s.live, key)
 			if a.Add != nil {
@@ -71,16 +76,6 @@ func (s *snapshot) apply(a action) {
 	case a.Domain != nil:
 		s.domains[a.Domain.Domain] = a.Domain
 	}
-}
-
-// recent returns the actions of tail that no later one replaces.
-func (s *snapshot) recent() (actions []action) {
-	for i, a := range s.tail {
-		if s.newest[a.file().key()] == i {
-			actions = append(actions, a)
-		}
-	}
-	return actions
 }
 
 // interpret refuses a table that we cannot read, and brings s.table up to date.

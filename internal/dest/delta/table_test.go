@@ -165,11 +165,13 @@ func TestColumnDoesNotInheritTheDataOfADroppedOne(t *testing.T) {
 	w.expectRows(`{"n":1}`, `{"a b":4,"n":3}`)
 }
 
-// stats returns the statistics of the newest file.
-func (w *writer) stats() string {
-	tail := w.log().at.tail
-	return tail[len(tail)-1].Add.Stats
+func (w *writer) newestAdd() *add {
+	actions, err := parseEntry([]byte(w.get(entryPath(w.log().at.version))))
+	w.must(err)
+	return actions[len(actions)-1].Add
 }
+
+func (w *writer) stats() string { return w.newestAdd().Stats }
 
 func TestStatisticsAreTrueBoundsOrAbsent(t *testing.T) {
 	kind := func(k schema.Kind) schema.Type { return schema.Type{Kind: k} }
