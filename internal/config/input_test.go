@@ -54,6 +54,10 @@ func TestFilesAsPeopleSaveThemMeanTheSame(t *testing.T) {
 }
 
 func TestUnusableFilesAreRefusedByCause(t *testing.T) {
+	var stairs string
+	for i := range maxDepth + 1 {
+		stairs += strings.Repeat(" ", i) + "a:\n"
+	}
 	bomb, keys := "a0: &a0 [x, x, x, x, x, x, x, x, x]\n", ""
 	for i := 1; i < 40; i++ {
 		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 9))
@@ -62,11 +66,12 @@ func TestUnusableFilesAreRefusedByCause(t *testing.T) {
 		keys += fmt.Sprintf("k%d: 1\n", i)
 	}
 	for content, want := range map[string]string{
-		bomb: "once its aliases are expanded",
-		keys: "the limits are 5000 keys",
+		stairs: "16 levels of nesting",
+		bomb:   "once its aliases are expanded",
+		keys:   "the limits are 5000 keys",
 		strings.Join(strings.Split(keys, "\n")[:40], "\n"): "more mistakes",
-		"a: " + strings.Repeat("[", 1e4):                   "32 levels of nesting",
-		strings.Repeat("- ", 1e4):                          "32 levels of nesting",
+		"a: " + strings.Repeat("[", 1e4):                   "16 levels of nesting",
+		strings.Repeat("- ", 1e4):                          "16 levels of nesting",
 		strings.Repeat("# .\n", 3e5):                       "larger than the limit of 1.0 MiB",
 		"name: a\nnotes: caf\xe9\n":                        "p.yaml:2: not UTF-8 text",
 		"source:\n\tbrokers: a\n":                          "Line 2 has a tab",

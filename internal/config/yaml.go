@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -21,8 +22,8 @@ import (
 const (
 	maxTokens  = 50_000
 	maxKeys    = 5_000
-	maxKeySize = 1024
-	maxDepth   = 32
+	maxKeySize = 256 // a topic's name fits
+	maxDepth   = 16
 	maxSize    = 2 * option.MaxFileSize // with aliases expanded
 	nodeSize   = 16                     // what a value counts for, beside its text
 )
@@ -87,10 +88,13 @@ func (c *converter) refuse(t *token.Token, format string, args ...any) *node {
 }
 
 func (c *converter) withinLimits(tokens token.Tokens) bool {
-	keys, brackets, dashes := 0, 0, 0
+	keys, brackets := 0, 0
+	var indents []int // the columns of the blocks that are open
 	for i, t := range tokens {
-		if t.Type != token.SequenceEntryType {
-			dashes = 0
+		isKey := t.NextType() == token.MappingValueType
+		if brackets == 0 && (isKey || t.Type == token.SequenceEntryType || t.Type == token.MappingKeyType) {
+			outer, _ := slices.BinarySearch(indents, t.Position.Column)
+			indents = append(indents[:outer], t.Position.Column)
 		}
 		switch t.Type {
 		case token.MappingValueType, token.MappingKeyType, token.AnchorType, token.TagType, token.DocumentHeaderType:
@@ -99,15 +103,13 @@ func (c *converter) withinLimits(tokens token.Tokens) bool {
 			brackets++
 		case token.SequenceEndType, token.MappingEndType:
 			brackets = max(brackets-1, 0)
-		case token.SequenceEntryType:
-			dashes++
 		}
 		switch {
 		case i >= maxTokens || keys > maxKeys:
 			c.refuse(t, "there are too many settings: the limits are %d keys and %d tokens", maxKeys, maxTokens)
-		case brackets+dashes > maxDepth:
+		case brackets+len(indents) > maxDepth:
 			c.refuse(t, "there are more than %d levels of nesting", maxDepth)
-		case t.NextType() == token.MappingValueType && len(t.Value) > maxKeySize:
+		case isKey && len(t.Value) > maxKeySize:
 			c.refuse(t, "a key is longer than %d bytes", maxKeySize)
 		default:
 			continue
