@@ -42,8 +42,6 @@ type chunk struct {
 	pages     [][]byte
 	encodings []format.Encoding
 	codec     format.CompressionCodec
-	// codecChosen is set by the first page. Parquet allows one codec a chunk.
-	codecChosen bool
 
 	dictionary dictionary
 	bounds     bounds
@@ -60,8 +58,8 @@ func (c *chunk) overhead() int64 {
 	return int64(unsafe.Sizeof(*c)) + int64(cap(c.pages))*int64(unsafe.Sizeof(c.pages)) + c.dictionary.size()
 }
 
-// addPage appends a data page to s.pages.
-func (c *chunk) addPage(s *scratch, column *batch.Column, l *levels) {
+// encodePage leaves the body of c's next page in s.body, and returns its header.
+func (c *chunk) encodePage(s *scratch, column *batch.Column, l *levels) format.PageHeader {
 	s.body = s.body[:0]
 	s.appendLevels(l.rep, l.maxRep)
 	s.appendLevels(l.def, l.maxDef)
@@ -74,17 +72,14 @@ func (c *chunk) addPage(s *scratch, column *batch.Column, l *levels) {
 	if !slices.Contains(c.encodings, encoding) {
 		c.encodings = append(c.encodings, encoding)
 	}
-	if !c.codecChosen {
-		c.codec, c.codecChosen = s.chooseCodec(encoding), true
-	}
-	c.rawSize += s.appendPage(s.body, c.codec, format.PageHeader{
+	return format.PageHeader{
 		Type: format.DataPage,
 		DataPageHeader: thrift.New(format.DataPageHeader{
 			NumValues: int32(len(l.def)), Encoding: encoding,
 			DefinitionLevelEncoding: format.RLE, RepetitionLevelEncoding: format.RLE,
 			Statistics: format.Statistics{NullCount: nulls},
 		}),
-	})
+	}
 }
 
 func (s *scratch) appendLevels(levels []byte, highest byte) {

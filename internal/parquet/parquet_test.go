@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"crypto/rand"
 	"fmt"
 	"math"
 	"slices"
@@ -144,6 +145,21 @@ func TestWorkersFillOneFileWhoseDictionariesOverflow(t *testing.T) {
 		if !slices.Equal(slices.Sorted(slices.Values(readRows(t, data, s))), slices.Sorted(slices.Values(slices.Concat(want...)))) {
 			t.Errorf("%s values differ", kind)
 		}
+	}
+}
+
+func TestRowGroupsThatCompressDifferentlyReadBack(t *testing.T) {
+	noise, words := make([]string, 500), make([]string, 500)
+	for i := range noise {
+		noise[i], words[i] = rand.Text()+rand.Text()+rand.Text()+rand.Text(), fmt.Sprint(strings.Repeat("word ", 20), i)
+	}
+	first, second := single(schema.String, noise...), single(schema.String, words...)
+	w := NewWriter(first.Schema)
+	w.Add(first)
+	w.idle = nil // as if another worker held that row group
+	w.Add(second)
+	if _, data := finish(t, w, first.Schema); !slices.Equal(readRows(t, data, first.Schema), append(batchtest.JSON(first), batchtest.JSON(second)...)) {
+		t.Error("the rows differ")
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"landfall/internal/batch"
 	"landfall/internal/schema"
 )
@@ -22,6 +24,9 @@ type Writer struct {
 	schema *schema.Schema
 	omit   []string
 	size   atomic.Int64
+	// codecs holds each leaf column's codec, by index. Parquet allows one a row group,
+	// but parquet-go reads them all with the first one's.
+	codecs sync.Map
 
 	mu     sync.Mutex
 	groups []*rowGroup
@@ -41,7 +46,7 @@ func (w *Writer) Add(b *batch.Batch) {
 	}
 	g := w.take()
 	before := g.size
-	g.add(b, w.omit)
+	w.addTo(g, b)
 	w.size.Add(g.size - before)
 	if g.size < rowGroupSize {
 		w.mu.Lock()
@@ -79,7 +84,7 @@ type rowGroup struct {
 	size   int64
 }
 
-func (g *rowGroup) add(b *batch.Batch, omit []string) {
+func (w *Writer) addTo(g *rowGroup, b *batch.Batch) {
 	s := scratchPool.Get().(*scratch)
 	defer scratchPool.Put(s)
 	s.pages, s.ends = s.pages[:0], s.ends[:0]
@@ -89,13 +94,18 @@ func (g *rowGroup) add(b *batch.Batch, omit []string) {
 		}
 		chunk := g.chunks[len(s.ends)]
 		g.size -= chunk.overhead()
-		chunk.addPage(s, c, l)
+		header := chunk.encodePage(s, c, l)
+		if len(chunk.pages) == 0 {
+			codec, _ := w.codecs.LoadOrStore(len(s.ends), s.chooseCodec(header.DataPageHeader.V.Encoding))
+			chunk.codec = codec.(format.CompressionCodec)
+		}
+		chunk.rawSize += s.appendPage(s.body, chunk.codec, header)
 		g.size += chunk.overhead()
 		s.ends = append(s.ends, len(s.pages))
 	}
 	rows := s.levels.rows(b.Rows())
 	for _, c := range b.Children {
-		if !slices.Contains(omit, c.Field.Name) {
+		if !slices.Contains(w.omit, c.Field.Name) {
 			rows.descend(c, leaf)
 		}
 	}
