@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -138,4 +139,18 @@ func TestDeltaRefusesSparksOtherFeaturesByName(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDeltaDroppedUnderAStreamStopsIt(t *testing.T) {
+	p := newPipeline(t, 1)
+	p.produce(`{"id":1}`)
+	worker := p.stream()
+	p.awaitRows(1, worker)
+	if err := os.Rename(p.table, p.table+".dropped"); err != nil {
+		t.Fatal(err)
+	}
+	p.produce(`{"id":2}`)
+	p.expectRefusal(worker.Wait(t))
+	p.load(clean(2))
+	p.deltaFilters(rig.Readers, map[string]string{"true": "1 2"})
 }
