@@ -103,6 +103,7 @@ var errMalformed = errors.New("its records are malformed")
 func (c *chunk) decode(b batch, body []byte, from, until int64) error {
 	base, firstTime := b.int64(0), b.int64(firstTimeAt)
 	appendTime, stamped := b.int64(maxTimeAt), b.is(logAppendTime)
+	previous, last := base-1, b.last()
 	records := slices.Grow(c.records, int(b.int32(countAt)))
 	for range b.int32(countAt) {
 		length, n := kbin.Varint(body)
@@ -127,9 +128,10 @@ func (c *chunk) decode(b batch, body []byte, from, until int64) error {
 			}
 			r.Headers = slices.Clip(c.headers[first:])
 		}
-		if !in.Ok() {
+		if !in.Ok() || r.Offset <= previous || r.Offset > last {
 			return errMalformed
 		}
+		previous = r.Offset
 		if r.Offset < from || r.Offset >= until {
 			*r, records = record.Record{}, records[:len(records)-1]
 		}

@@ -75,6 +75,16 @@ func TestABatchOverTheLimitIsRefused(t *testing.T) {
 	}
 }
 
+func TestASmallBatchDoesNotKeepAnOutsizeArena(t *testing.T) {
+	u := testUnpacker(t)
+	u.ratio, u.largest = 1e6, 16<<20
+	data := makeBatch(0, 0, "small")
+	c, err := u.next(&delivery{pieces: []piece{{batches: data, end: ledger.Position{Offset: 1}}}, bytes: len(data)})
+	if must(t, err); cap(c.arena) > chunkBytes || string(c.records[0].Value) != "small" {
+		t.Errorf("%q is kept in %d bytes", c.records[0].Value, cap(c.arena))
+	}
+}
+
 func TestADamagedBatchIsNeverPassedOver(t *testing.T) {
 	for want, damage := range map[string]func([]byte) []byte{
 		"checksum":  func(b []byte) []byte { b[len(b)-5]++; return b },

@@ -17,7 +17,6 @@ const (
 	// enough that records are still in the processor's cache when they are decoded.
 	chunkBytes    = 1 << 20
 	minChunkBytes = 4 << 10
-	maxChunkBytes = 4 << 20
 
 	recordBytes = int(unsafe.Sizeof(record.Record{}))
 	headerBytes = int(unsafe.Sizeof(record.Header{}))
@@ -44,16 +43,24 @@ type span struct {
 	next      ledger.Position
 }
 
-// chunks holds spare chunks by the power of two that is their arena's size.
-var chunks [bits.UintSize]sync.Pool
+// chunks holds spare chunks by the class of their arena's size.
+var chunks [classesPerDoubling * bits.UintSize]sync.Pool
 
-func sizeClass(size int) int { return bits.Len(uint(max(size, minChunkBytes) - 1)) }
+const classesPerDoubling = 4
+
+// sizeClass rounds size up to 5, 6, 7 or 8 times a power of two.
+func sizeClass(size int) (class, rounded int) {
+	size = max(size, minChunkBytes) - 1
+	shift := bits.Len(uint(size)) - 3
+	return classesPerDoubling*shift + size>>shift, (size>>shift + 1) << shift
+}
 
 func newChunk(size int) *chunk {
-	if c, ok := chunks[sizeClass(size)].Get().(*chunk); ok {
+	class, size := sizeClass(size)
+	if c, ok := chunks[class].Get().(*chunk); ok {
 		return c
 	}
-	return &chunk{arena: make([]byte, 0, 1<<sizeClass(size))}
+	return &chunk{arena: make([]byte, 0, size)}
 }
 
 func (c *chunk) free() int { return cap(c.arena) - len(c.arena) }
@@ -71,7 +78,9 @@ func (c *chunk) admit(ctx context.Context, room budget) bool {
 	if c.reserved > 0 {
 		return true
 	}
-	reserved, err := room.take(ctx, int64(cap(c.arena)+c.outside+cap(c.records)*recordBytes+cap(c.headers)*headerBytes))
+	// An outsize chunk leaves a quarter free: the caller may be keeping small fetches until more come.
+	size := int64(cap(c.arena) + c.outside + cap(c.records)*recordBytes + cap(c.headers)*headerBytes)
+	reserved, err := room.take(ctx, min(size, room.size-room.size/4))
 	if err != nil {
 		return false
 	}
@@ -106,12 +115,22 @@ func (c *chunk) release() {
 		return
 	}
 	room, reserved := c.room, c.reserved
-	// An outsize chunk is left to the collector: a pool would keep it outside any budget.
-	if cap(c.arena) <= maxChunkBytes && cap(c.records)*recordBytes+cap(c.headers)*headerBytes <= maxChunkBytes {
-		clear(c.records)
-		clear(c.headers)
-		*c = chunk{arena: c.arena[:0], records: c.records[:0], headers: c.headers[:0], spans: c.spans[:0]}
-		chunks[sizeClass(cap(c.arena))].Put(c)
-	}
+	c.recycle()
 	room.Release(reserved)
+}
+
+// shrink swaps an empty arena for one that just fits body, and returns body's copy in it.
+func (c *chunk) shrink(body []byte) []byte {
+	other := newChunk(len(body))
+	c.arena, other.arena = append(other.arena, body...), c.arena
+	other.recycle()
+	return c.arena
+}
+
+func (c *chunk) recycle() {
+	clear(c.records)
+	clear(c.headers)
+	*c = chunk{arena: c.arena[:0], records: c.records[:0], headers: c.headers[:0], spans: c.spans[:0]}
+	class, _ := sizeClass(cap(c.arena))
+	chunks[class].Put(c)
 }

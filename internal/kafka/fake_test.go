@@ -214,9 +214,25 @@ func listen(t testing.TB) net.Listener {
 	return listener
 }
 
-// downAddress returns the address of a listener of ours that has been closed.
+// downAddress returns an address that refuses connections. It is the near end of a
+// connection of ours, so that no other server can take the port meanwhile.
 func downAddress(t testing.TB) string {
-	listener := listen(t)
-	listener.Close()
-	return listener.Addr().String()
+	conn, err := net.Dial("tcp", listen(t).Addr().String())
+	must(t, err)
+	t.Cleanup(func() { conn.Close() })
+	return conn.LocalAddr().String()
+}
+
+// fail closes the cluster, and keeps its port to hang up on whoever calls.
+func (f fake) fail() {
+	address := f.ListenAddrs()[0]
+	f.Close()
+	listener, err := net.Listen("tcp", address)
+	must(f.t, err)
+	f.t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			conn.Close()
+		}
+	}()
 }

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -147,6 +148,9 @@ func TestAMemberReportsALostCluster(t *testing.T) {
 	f := newFake(t, 1)
 	m := f.join("table")
 	settle(t, m)
-	f.Close()
-	wantError(t, nextChange(m).Err, nil, "loaders", "refused")
+	f.fail()
+	err := nextChange(m).Err
+	if wantError(t, err, nil, "loaders"); errors.Is(err, fault.ErrFinal) {
+		t.Errorf("%v: is not an outage", err)
+	}
 }

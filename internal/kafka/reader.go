@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"math"
 	"time"
@@ -57,7 +58,11 @@ func (c *Cluster) Read(ctx context.Context, from ledger.Positions, until source.
 	go func() {
 		defer close(f.deliveries)
 		defer f.links.close()
-		f.err = cmp.Or(f.run(ctx), io.EOF)
+		// A broker that hangs up causes an io.EOF too, which must not pass for the end.
+		if f.err = f.run(ctx); errors.Is(f.err, io.EOF) {
+			f.err = errors.New(f.err.Error())
+		}
+		f.err = cmp.Or(f.err, io.EOF)
 	}()
 	return &reader{
 		fetching: f, unpacker: u, stop: stop, timeout: c.selection.PollTimeout,

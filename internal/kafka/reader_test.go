@@ -264,7 +264,7 @@ func TestALostClusterIsAnOutage(t *testing.T) {
 	from, _ := whole(t, c)
 	r := read(t, c, from, nil, plenty)
 	drain(t, r, 1).expect(t, "0=a ->1")
-	f.Close()
+	f.fail()
 	_, surveyErr := c.Survey(t.Context())
 	for _, err := range []error{drain(t, r, 1).err, surveyErr} {
 		if wantError(t, err, nil, c.seeds[0]); errors.Is(err, fault.ErrFinal) || errors.Is(err, source.ErrNeverReached) {
@@ -321,13 +321,18 @@ func TestUnreleasedFetchesStayWithinMemoryHoweverWellTheyCompress(t *testing.T) 
 	}
 }
 
-func TestOneBatchIsAdmittedBeyondMemory(t *testing.T) {
+func TestOneBatchIsAdmittedBeyondMemoryWhileASmallFetchIsKept(t *testing.T) {
 	t.Parallel()
 	f := newFake(t, 1)
+	f.produce(0, "small")
+	r := read(t, f.open(), at(0), nil, 256<<10)
+	kept, err := r.Poll(t.Context())
+	must(t, err)
+	defer kept.Release()
 	f.produce(0, strings.Repeat("x", 900_000))
-	h := drain(t, read(t, f.open(), at(0), upTo(1), 1000), -1)
-	if must(t, h.err); len(h.records[orders(0)][0].Value) != 900_000 {
-		t.Error("the record was cut")
+	h := drain(t, r, 1)
+	if must(t, h.err); len(h.records[orders(0)][0].Value) != 900_000 || string(kept.Runs[0].Records[0].Value) != "small" {
+		t.Error("a record changed")
 	}
 }
 

@@ -33,8 +33,9 @@ type unpacker struct {
 	chunkSize int
 	checkCRC  bool
 
-	spare []byte  // where the next batch is decompressed to, if it fits
-	ratio float64 // by which the last batch grew
+	spare   []byte  // where the next batch is decompressed to, if it fits
+	ratio   float64 // by which the last batch grew
+	largest int     // batch so far, decompressed
 }
 
 func newUnpacker(limit, chunkSize int, checkCRC bool) (*unpacker, error) {
@@ -58,7 +59,8 @@ func (*unpacker) PutDecompressBytes([]byte) {}
 // next takes batches off d until a chunk is full.
 func (u *unpacker) next(d *delivery) (*chunk, error) {
 	first, _ := firstBatch(d.pieces[0].batches)
-	c := newChunk(max(min(u.chunkSize, u.room(d.bytes)), min(u.room(len(first)), maxChunkBytes)))
+	// A guess from another batch's ratio can be wild, so it goes little beyond what has been seen.
+	c := newChunk(max(min(u.chunkSize, u.room(d.bytes)), min(u.room(len(first)), u.largest+u.largest/8+bytes.MinRead)))
 	for len(d.pieces) > 0 {
 		p := &d.pieces[0]
 		for len(p.batches) > 0 {
@@ -116,12 +118,15 @@ func (u *unpacker) decompress(c *chunk, b batch) (body []byte, err error) {
 	} else if body, err = u.codecs.Decompress(b[recordsAt:], b.codec()); err != nil {
 		return nil, err
 	}
-	if unsafe.SliceData(body) == unsafe.SliceData(u.spare) {
-		c.arena = c.arena[:len(c.arena)+len(body)]
-	} else {
+	switch {
+	case unsafe.SliceData(body) != unsafe.SliceData(u.spare):
 		c.outside += cap(body)
+	case len(c.arena) == 0 && cap(c.arena) > 2*max(u.chunkSize, len(body)): // the guess was far too high
+		body = c.shrink(body)
+	default:
+		c.arena = c.arena[:len(c.arena)+len(body)]
 	}
-	u.spare, u.ratio = nil, float64(len(body))/float64(len(b))
+	u.spare, u.ratio, u.largest = nil, float64(len(body))/float64(len(b)), max(u.largest, len(body))
 	return body, nil
 }
 
