@@ -51,6 +51,9 @@ type Head struct {
 	// Disturbed, if set, says what somebody else did that took rows from behind the
 	// ledger, such as a restore. Only a commit that starts a generation lands then.
 	Disturbed string
+	// Baseless, in the head that Commit returns, holds the records whose partial updates had
+	// no row to build on, and which that commit made dead letters. See [Head.Settled].
+	Baseless []record.DeadLetter
 }
 
 // Buffer gathers the rows of one flush in memory, in the destination's own form.
@@ -81,7 +84,11 @@ type Commit struct {
 	// commit converts that column in all rows, old and staged, as batch.Convert does.
 	Base, Schema *schema.Schema
 	Staged       []Staged
-	Counts       record.Counts
+	// Retire names dead letters that the commit removes, as a replay adds their rows.
+	// Unless each is still live, the commit is a conflict.
+	Retire []record.LetterID
+	// Counts is added to the totals. A replay's takes from DeadLetters what it adds to the others.
+	Counts record.Counts
 	// Overwrite removes the rows and dead letters that were there. Schema then need
 	// not descend from Base, and no other pipeline may have a ledger in the table.
 	Overwrite bool
@@ -92,7 +99,8 @@ type Reader interface {
 	// Rows yields the rows at the head, under the head's schema. A batch is valid
 	// until the next is yielded.
 	Rows(ctx context.Context) iter.Seq2[*batch.Batch, error]
-	// DeadLetters yields this pipeline's live dead letters, in the order committed.
+	// DeadLetters yields this pipeline's dead letters that are live when it begins, in the
+	// order committed and each with its ID. The table may be used between yields.
 	DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, error]
 }
 

@@ -12,7 +12,13 @@ type DeadLetter struct {
 	Incarnation int32
 	Record      Record
 	Reason      string
+	// ID is set in a letter that was read from a table.
+	ID LetterID
 }
+
+// LetterID is a table's own name for one dead letter, and is never used for another.
+// It is comparable, and holds in every handle on that table.
+type LetterID any
 
 // NewDeadLetter copies r, a record of run, so that it outlives its fetch.
 func NewDeadLetter(run Run, r Record, reason string) DeadLetter {

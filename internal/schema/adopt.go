@@ -58,7 +58,7 @@ func (e *evolution) promote(t Type, inferred bool, wanted Type, path expr.Path) 
 	switch {
 	case !ok && !inferred && e.err == nil:
 		e.err = fault.Final("the table holds %s as %s, and the record's schema declares it as %s", path, brief(t), brief(wanted))
-	case ok && !common.Equal(t) && e.widen && !e.schema.Partitions(path):
+	case ok && !common.Equal(t) && e.widen && !e.schema.pinned(path):
 		e.changes = append(e.changes, fmt.Sprintf("%s as %s, where the column is %s", path, wanted, t))
 		return common
 	}
@@ -123,4 +123,23 @@ func (s *Schema) Declare(f Field, widen bool) (*Schema, string, error) {
 	next := &Schema{slices.Clone(s.Fields), s.PartitionBy}
 	next.Fields[i] = column
 	return next, column.Name, nil
+}
+
+// Merge returns a declared type that holds the values of both t and u: at worst, JSON.
+func Merge(t, u Type) Type {
+	if t.Kind != u.Kind || !t.Kind.Nested() {
+		if common, ok := commonType(t, u); ok {
+			return common
+		}
+		return Type{Kind: JSON}
+	}
+	t.Fields = slices.Clone(t.Fields)
+	for _, f := range u.Fields {
+		if i := t.Index(f.Name); i >= 0 {
+			t.Fields[i].Type = Merge(t.Fields[i].Type, f.Type)
+		} else {
+			t.Fields = append(t.Fields, f)
+		}
+	}
+	return t
 }

@@ -113,7 +113,7 @@ func (e *evolution) evolve(t Type, inferred bool, sample *Sample, path expr.Path
 		return e.promote(t, inferred, sample.shape(), path)
 	case t.Kind != List && sample.lone() != sample:
 		return e.evolve(t, inferred, sample.lone(), path)
-	case t.Kind == Long && sample.fraction && inferred && e.widen && !e.schema.Partitions(path):
+	case t.Kind == Long && sample.fraction && inferred && e.widen && !e.schema.pinned(path):
 		e.changes = append(e.changes, fmt.Sprintf("a fraction in the whole-number column %s", path))
 		return Type{Kind: Double}
 	case t.Kind == Struct && sample.fields != nil:
@@ -135,6 +135,9 @@ func (e *evolution) infer(sample *Sample, path expr.Path) (Type, bool) {
 	case sample.fixed.Kind != 0:
 		e.room--
 		return sample.fixed, true
+	case sample.first == 0 && sample.loose: // only empty texts
+		e.room--
+		return Type{Kind: String}, true
 	case sample.first == 0:
 		return Type{}, false
 	case sample.lone() != sample:

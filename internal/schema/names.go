@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -24,8 +25,7 @@ func namesOf(fields []Field) names {
 
 // topNames returns the names in use among the columns of s, and those kept for Landfall.
 func (s *Schema) topNames() names {
-	taken := namesOf(append(OwnFields(), s.Fields...))
-	taken["_deleted"] = true // kept free for tables with a key
+	taken := namesOf(slices.Concat(OwnFields(), KeyedFields(), s.Fields))
 	for _, p := range s.PartitionBy {
 		taken[fold(p.Name)] = true
 	}

@@ -79,4 +79,6 @@ type Limits struct {
 	NoEmptyPartition bool
 	// NoRewrite means that rows cannot change once written, so no column is widened.
 	NoRewrite bool
+	// Keys means that the table can hold one row per primary key. Without it, it cannot.
+	Keys bool
 }

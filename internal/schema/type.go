@@ -77,6 +77,10 @@ type Field struct {
 	Inferred bool
 	// Own marks a top-level column that Landfall fills itself, such as _kafka_offset.
 	Own bool
+	// Key is the place in the primary key, from 1, of a top-level scalar column, or else 0.
+	Key int
+	// Orders marks the column that order_by names.
+	Orders bool
 
 	// ID and Physical are the field's id and name in data files, where the table format
 	// has them. The destination sets them, and [Schema.Equal] ignores them.
@@ -122,7 +126,7 @@ func (t Type) Equal(u Type) bool {
 	return t.Kind == u.Kind && t.Precision == u.Precision && t.Scale == u.Scale &&
 		slices.EqualFunc(t.Fields, u.Fields, func(f, g Field) bool {
 			named := t.Kind != Struct || f.Name == g.Name && (f.Own || f.Source == g.Source)
-			return named && f.Required == g.Required && f.Own == g.Own && f.Type.Equal(g.Type)
+			return named && f.Required == g.Required && f.Own == g.Own && f.Key == g.Key && f.Orders == g.Orders && f.Type.Equal(g.Type)
 		})
 }
 

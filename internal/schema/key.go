@@ -1,0 +1,44 @@
+package schema
+
+import "slices"
+
+// The columns that Landfall adds to a table with a primary key.
+const (
+	RankColumn    = "_landfall_rank"
+	DeletedColumn = "_deleted"
+)
+
+// KeyedFields returns those columns: the rank, which each such table has from its first
+// commit, and then the mark of soft deletes.
+func KeyedFields() []Field {
+	return []Field{
+		{Name: RankColumn, Source: RankColumn, Type: Type{Kind: Binary}, Own: true},
+		{Name: DeletedColumn, Source: DeletedColumn, Type: Type{Kind: Bool}, Own: true},
+	}
+}
+
+// Keyed reports whether the table, which may be nil, holds one row per key.
+func (s *Schema) Keyed() bool {
+	return s != nil && slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Own && f.Name == RankColumn })
+}
+
+// Key returns the key's columns, in its order. A keyed table has none until a record has given their types.
+func (s *Schema) Key() []Field {
+	key := slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return f.Key == 0 })
+	slices.SortFunc(key, func(a, b Field) int { return a.Key - b.Key })
+	return key
+}
+
+// pinned reports whether the column that names lead to must keep its type, as rows are
+// placed, found or ranked by it.
+func (s *Schema) pinned(names []string) bool {
+	f := Field{Type: s.Type()}
+	for _, name := range names {
+		i := f.Type.Index(name)
+		if i < 0 {
+			return false
+		}
+		f = f.Type.Fields[i]
+	}
+	return f.Key > 0 || f.Orders || s.Partitions(names)
+}
