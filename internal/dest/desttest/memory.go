@@ -172,6 +172,9 @@ func (s state) apply(name string, c dest.Commit) (_ state, err error) {
 	}
 	own.totals.Add(c.Counts)
 	own.disturbed = ""
+	if own.letters, err = retire(own.letters, c.Retire); err != nil {
+		return s, err
+	}
 	s.rows = slices.Clone(s.rows)
 	for _, note := range c.Staged {
 		s.rows = append(s.rows, note.(staged).rows...)
@@ -193,6 +196,18 @@ func (s state) apply(name string, c dest.Commit) (_ state, err error) {
 	pipelines[name] = own
 	s.schema, s.pipelines, s.commits = c.Schema, pipelines, append(slices.Clip(s.commits), c.ID)
 	return s, nil
+}
+
+func retire(letters []record.DeadLetter, ids []record.LetterID) ([]record.DeadLetter, error) {
+	retired := map[record.LetterID]bool{}
+	for _, id := range ids {
+		retired[id] = true
+	}
+	left := slices.DeleteFunc(slices.Clone(letters), func(l record.DeadLetter) bool { return retired[l.ID] })
+	if len(left)+len(ids) != len(letters) {
+		return nil, fmt.Errorf("%w: a dead letter is no longer live", ledger.ErrConflict)
+	}
+	return left, nil
 }
 
 // Rows implements dest.Reader.
@@ -255,7 +270,11 @@ func (b *buffer) Add(rows *batch.Batch) error {
 func (b *buffer) Size() int64 { return b.size.Load() }
 
 func (b *buffer) Stage(ctx context.Context, _, _ *schema.Schema, letters []record.DeadLetter) (dest.Staged, error) {
-	return staged{b.rows, slices.Clone(letters)}, b.table.call(ctx, Call{Name: "Stage"}, noEffect)
+	letters = slices.Clone(letters)
+	for i := range letters {
+		letters[i].ID = uuid.New()
+	}
+	return staged{b.rows, letters}, b.table.call(ctx, Call{Name: "Stage"}, noEffect)
 }
 
 func (b *buffer) Close() { b.table.Buffers.Add(-1) }

@@ -94,13 +94,14 @@ func Rows(t testing.TB, table dest.Reader) (rows []string) {
 	return rows
 }
 
-// Letters returns a table's dead letters.
+// Letters returns a table's dead letters, without their ids.
 func Letters(t testing.TB, table dest.Reader) (letters []record.DeadLetter) {
 	t.Helper()
 	for letter, err := range table.DeadLetters(t.Context()) {
 		if err != nil {
 			t.Fatalf("read dead letters: %v", err)
 		}
+		letter.ID = nil
 		letters = append(letters, letter)
 	}
 	return letters
