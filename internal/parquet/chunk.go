@@ -8,7 +8,6 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/klauspost/compress/s2"
 	"github.com/parquet-go/parquet-go/encoding/rle"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
@@ -90,30 +89,10 @@ func (s *scratch) appendLevels(levels []byte, highest byte) {
 	s.body = append(binary.LittleEndian.AppendUint32(s.body, uint32(len(s.encoded))), s.encoded...)
 }
 
-// chooseCodec leaves a column uncompressed if a fair sample of it barely shrinks.
-func (s *scratch) chooseCodec(encoding format.Encoding) format.CompressionCodec {
-	const smallestSample, largestSample = 1 << 10, 32 << 10
-	sample := s.body[:min(len(s.body), largestSample)]
-	if encoding == format.RLEDictionary || len(sample) < smallestSample {
-		return format.Snappy
-	}
-	if len(s.compress(sample)) > len(sample)*15/16 {
-		return format.Uncompressed
-	}
-	return format.Snappy
-}
-
-func (s *scratch) compress(body []byte) []byte {
-	s.compressed = s2.EncodeSnappy(resize(s.compressed, s2.MaxEncodedLen(len(body))), body)
-	return s.compressed
-}
-
 // appendPage appends a page to s.pages, and returns its size before compression.
 func (s *scratch) appendPage(body []byte, codec format.CompressionCodec, header format.PageHeader) int64 {
 	header.UncompressedPageSize = int32(len(body))
-	if codec == format.Snappy {
-		body = s.compress(body)
-	}
+	body = s.compress(body, codec)
 	header.CompressedPageSize = int32(len(body))
 	s.header.Reset()
 	must(0, s.thrift.Encode(&header))

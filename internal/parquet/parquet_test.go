@@ -151,7 +151,7 @@ func TestWorkersFillOneFileWhoseDictionariesOverflow(t *testing.T) {
 func TestRowGroupsThatCompressDifferentlyReadBack(t *testing.T) {
 	noise, words := make([]string, 500), make([]string, 500)
 	for i := range noise {
-		noise[i], words[i] = rand.Text()+rand.Text()+rand.Text()+rand.Text(), fmt.Sprint(strings.Repeat("word ", 20), i)
+		noise[i], words[i] = rand.Text(), fmt.Sprint(strings.Repeat("word ", 20), i)
 	}
 	first, second := single(schema.String, noise...), single(schema.String, words...)
 	w := NewWriter(first.Schema)
