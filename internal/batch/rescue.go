@@ -40,8 +40,10 @@ func (r *Rescue) Paths() map[string]int { return r.paths }
 
 // Reset starts another row from an object that was rescued earlier, if any.
 func (r *Rescue) Reset(earlier []byte) {
-	if len(r.text) > 0 {
-		r.paths = nil
+	if len(r.paths) > 8 {
+		r.paths = nil // clearing a map costs what its largest size did
+	} else if len(r.paths) > 0 {
+		clear(r.paths)
 	}
 	r.text = append(r.text[:0], earlier...)
 }

@@ -60,6 +60,12 @@ func TestFieldsPastTheColumnLimitAreRescued(t *testing.T) {
 	equal(t, "second row", string(rows.Child("_rescued").BytesAt(1)), `{"more":{"a":1}}`)
 }
 
+func TestAFieldWithAHugeNameIsRescued(t *testing.T) {
+	value := `{"` + strings.Repeat("n", 1025) + `":1}`
+	rows := mustDecode(t, newDecoder(t, decode.Config{}, nil).NewWorker(), runOf(value)).Rows
+	equal(t, "rescued", string(rows.Child("_rescued").BytesAt(0)), value)
+}
+
 func TestTablesThatOthersMadeTakeWhatConvertsExactly(t *testing.T) {
 	of := func(k schema.Kind) schema.Type { return schema.Type{Kind: k} }
 	id := schema.NewField("id", of(schema.Short))

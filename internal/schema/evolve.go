@@ -14,6 +14,8 @@ const (
 	// MaxDepth is how deep columns nest; what lies deeper is JSON text. Readers of
 	// Delta's schema and of Arrow give up at about twice this.
 	MaxDepth = 20
+	// maxSourceLength is the longest name that gets a column. It is repeated in each path below it.
+	maxSourceLength = 1024
 )
 
 // WithOwn returns s, which may be nil, with those of Landfall's own columns that it lacks.
@@ -97,6 +99,9 @@ func (e *evolution) fields(fields []Field, object *Sample, path expr.Path, taken
 			fields[i].Type = e.evolve(fields[i].Type, fields[i].Inferred, sample, append(slices.Clip(path), fields[i].Name))
 			continue
 		}
+		if len(name) > maxSourceLength {
+			continue
+		}
 		mark := len(e.changes)
 		if t, ok := e.infer(sample, append(slices.Clip(path), name)); ok {
 			fields = append(fields, Field{Name: taken.claim(name), Source: name, Type: t, Inferred: !sample.declared && sample.fixed.Kind == 0})
@@ -113,7 +118,7 @@ func (e *evolution) evolve(t Type, inferred bool, sample *Sample, path expr.Path
 		return e.promote(t, inferred, sample.shape(), path)
 	case t.Kind != List && sample.lone() != sample:
 		return e.evolve(t, inferred, sample.lone(), path)
-	case t.Kind == Long && sample.fraction && inferred && e.widen && !e.schema.pinned(path):
+	case t.Kind == Long && sample.widens && inferred && e.widen && !e.schema.pinned(path):
 		e.changes = append(e.changes, fmt.Sprintf("a fraction in the whole-number column %s", path))
 		return Type{Kind: Double}
 	case t.Kind == Struct && sample.fields != nil:

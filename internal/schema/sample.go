@@ -25,6 +25,7 @@ type Sample struct {
 	loose       bool // some values were text of no stated type
 
 	fraction, beyondLong, beyondDouble bool
+	widens                             bool // a fraction was no whole number, as 2.0 is
 	digitsBefore, digitsAfter          int
 
 	texts, dates, timestamps, zonedTimes, localTimes int
@@ -48,11 +49,12 @@ func (s *Sample) Number(n *scalar.Number) {
 	s.see(classNumber)
 	before, after := n.Digits()
 	s.digitsBefore, s.digitsAfter = max(s.digitsBefore, before), max(s.digitsAfter, after)
+	_, fits := n.Int()
 	if n.Whole {
-		_, fits := n.Int()
 		s.beyondLong = s.beyondLong || !fits
 		return
 	}
+	s.widens = s.widens || !fits
 	_, fit := n.Double()
 	s.fraction, s.beyondDouble = true, s.beyondDouble || fit != scalar.Exact
 }
