@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"landfall/internal/dest/lake"
+	"landfall/internal/dest/parts"
 	"landfall/internal/expr"
 	"landfall/internal/fault"
 	"landfall/internal/schema"
@@ -92,7 +92,7 @@ func readPartition(f field, columns []schema.Field) schema.Partition {
 	transform, _ := f.Metadata.text(transformNote)
 	column, _ := expr.ParsePath(from)
 	level := schema.Partition{Column: column, Transform: schema.Transform(transform), Name: f.Name}
-	if _, err := lake.PartitionType(&schema.Schema{Fields: columns}, level); err == nil && level.Derived() {
+	if _, err := parts.ValueType(&schema.Schema{Fields: columns}, level); err == nil && level.Derived() {
 		return level
 	}
 	return schema.Partition{Column: expr.Path{f.Name}, Name: f.Name}

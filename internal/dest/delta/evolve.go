@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"landfall/internal/dest/lake"
+	"landfall/internal/dest/parts"
 	"landfall/internal/expr"
 	"landfall/internal/fault"
 	"landfall/internal/schema"
@@ -32,7 +32,7 @@ func (d *definition) evolve(s *schema.Schema) (*definition, error) {
 	columns := slices.Clone(s.Fields)
 	for _, level := range s.PartitionBy {
 		m.PartitionColumns = append(m.PartitionColumns, level.Name)
-		t, err := lake.PartitionType(s, level)
+		t, err := parts.ValueType(s, level)
 		if err != nil {
 			return nil, err
 		}

@@ -356,7 +356,7 @@ func TestDeadLettersOutliveTheLogInABoundedState(t *testing.T) {
 		t.Errorf("%d letters; the state grew from %d to %d bytes", len(letters), size(commits-64), size(commits))
 	}
 
-	name := "_landfall/dead/" + filepath.Base(w.glob("_landfall/dead/*.jsonl")[0])
+	name := "_landfall/dead/" + filepath.Base(w.glob("_landfall/dead/*.letters")[0])
 	w.put(name, w.get(name)[:30])
 	var err error
 	for _, err = range w.table.DeadLetters(t.Context()) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"landfall/internal/dest"
+	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
 	"landfall/internal/ledger"
 	"landfall/internal/store"
@@ -92,6 +93,9 @@ func (t *Table) try(ctx context.Context, c dest.Commit) (*state, error) {
 	if err != nil {
 		return nil, err
 	}
+	if next.Letters, err = next.Letters.Without(ctx, t.store, deadFolder, c.Retire); err != nil {
+		return nil, err
+	}
 	update := Update{ID: c.ID, Pipeline: t.pipeline, Schema: c.Schema, Overwrite: c.Overwrite}
 	var letters []string
 	for _, s := range c.Staged {
@@ -107,7 +111,7 @@ func (t *Table) try(ctx context.Context, c dest.Commit) (*state, error) {
 	if len(update.Add) > 0 {
 		next.Rows = &Mark{Version: next.TableVersion, File: update.Add[0].Path}
 	}
-	if next.Letters, err = next.Letters.with(ctx, t.store, letters); err != nil {
+	if next.Letters, err = next.Letters.With(ctx, t.store, deadFolder, letters); err != nil {
 		return nil, err
 	}
 	if err := next.write(ctx, t.store); err != nil {
@@ -147,7 +151,7 @@ func (t *Table) admit(ctx context.Context, c dest.Commit) (*state, error) {
 			"Use strategy: append, or another location.")
 	}
 	last := t.state()
-	next := &state{Version: formatVersion, Pipeline: t.pipeline, Previous: last.Number, TableVersion: t.snapshot.Version + 1, Ledger: moved}
+	next := &state{Version: stored.Version, Pipeline: t.pipeline, Previous: last.Number, TableVersion: t.snapshot.Version + 1, Ledger: moved}
 	next.Commits = slices.Concat(last.Commits[max(0, len(last.Commits)+1-recentCommits):], []string{c.ID})
 	if !c.Overwrite {
 		next.Totals, next.Letters = last.Totals, last.Letters

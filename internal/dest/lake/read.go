@@ -9,8 +9,11 @@ import (
 	"slices"
 
 	"landfall/internal/batch"
+	"landfall/internal/dest/parts"
+	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
 	"landfall/internal/parquet"
+	"landfall/internal/record"
 	"landfall/internal/store"
 )
 
@@ -26,10 +29,25 @@ func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
 			return
 		}
 		for rows, err := range t.read(ctx, files) {
-			if !yield(rows, lost(err)) {
+			if !yield(rows, stored.Lost(err)) {
 				return
 			}
 		}
+	}
+}
+
+// DeadLetters implements [dest.Reader].
+func (t *Table) DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, error] {
+	return func(yield func(record.DeadLetter, error) bool) {
+		t.mu.Lock()
+		err := t.refresh(ctx)
+		index := t.state().Letters
+		t.mu.Unlock()
+		if err != nil {
+			yield(record.DeadLetter{}, fmt.Errorf("read dead letters: %w", err))
+			return
+		}
+		index.Read(ctx, t.store)(yield)
 	}
 }
 
@@ -87,7 +105,7 @@ func (t *Table) liveRows(ctx context.Context, f File) (func(*batch.Batch) *batch
 	var seen uint64
 	live := batch.New(f.Schema)
 	return func(rows *batch.Batch) *batch.Batch {
-		keep := slices.DeleteFunc(rowRange(0, rows.Slots), func(row int32) bool { return deleted(seen + uint64(row)) })
+		keep := slices.DeleteFunc(parts.RowRange(0, rows.Slots), func(row int32) bool { return deleted(seen + uint64(row)) })
 		seen += uint64(rows.Slots)
 		live.Truncate(0)
 		live.Append(rows, keep)

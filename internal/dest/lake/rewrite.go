@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"landfall/internal/dest/parts"
+	"landfall/internal/dest/stored"
 	"landfall/internal/schema"
 	"landfall/internal/store"
 )
@@ -112,7 +114,7 @@ func (t *Table) explainMissing(ctx context.Context, missing error) error {
 	if t.snapshot.Version != before {
 		return ErrRace
 	}
-	return lost(missing)
+	return stored.Lost(missing)
 }
 
 func (t *Table) copyRows(ctx context.Context, sources []File, layout Layout) (files []File, err error) {
@@ -128,7 +130,7 @@ func (t *Table) copyRows(ctx context.Context, sources []File, layout Layout) (fi
 		if err != nil {
 			return nil, err
 		}
-		if rows, err = convert(rows, layout.Schema); err != nil {
+		if rows, err = parts.Convert(rows, layout.Schema); err != nil {
 			return nil, err
 		}
 		if err := buf.Add(rows); err != nil {

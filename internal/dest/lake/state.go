@@ -8,7 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"landfall/internal/fault"
+	"landfall/internal/dest/letters"
+	"landfall/internal/dest/stored"
 	"landfall/internal/ledger"
 	"landfall/internal/record"
 	"landfall/internal/store"
@@ -19,8 +20,6 @@ const (
 	stateFolder = "_landfall/state"
 	deadFolder  = "_landfall/dead"
 
-	// formatVersion is the version of the files in those folders.
-	formatVersion = 1
 	// recentCommits is how many commit ids one state file holds.
 	recentCommits = 64
 	// numbersPerCommit is how many state numbers racing writers have to choose from.
@@ -39,7 +38,7 @@ type state struct {
 	Commits      []string       `json:"commits"` // the newest ids, oldest first
 	Totals       record.Counts  `json:"totals"`
 	Rows         *Mark          `json:"rows,omitempty"`
-	Letters      letterIndex    `json:"dead_letters"`
+	Letters      letters.Index  `json:"dead_letters"`
 }
 
 func statePath(number int64) string { return fmt.Sprintf("%s/%020d.json", stateFolder, number) }
@@ -49,9 +48,9 @@ func (s *state) count() int64 { return s.Number / numbersPerCommit }
 
 func readState(ctx context.Context, st store.Store, pipeline string, number int64) (*state, error) {
 	s := &state{}
-	err := readJSON(ctx, st, statePath(number), s)
+	err := stored.Read(ctx, st, statePath(number), s)
 	if err == nil && (s.Pipeline != pipeline || s.Number != number || s.Ledger == nil) {
-		err = damaged(statePath(number), errors.New("it is not the state that the table refers to"))
+		err = stored.Damaged(statePath(number), errors.New("it is not the state that the table refers to"))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("read the ledger of pipeline %q in %s: %w", pipeline, st, err)
@@ -85,56 +84,4 @@ func (s *state) holds(ctx context.Context, st store.Store, id string, since int6
 		}
 	}
 	return true, nil
-}
-
-// readJSON reads one of our own files, which a commit refers to.
-func readJSON(ctx context.Context, st store.Store, name string, into any) error {
-	data, err := st.Get(ctx, name)
-	if err != nil {
-		return lost(err)
-	}
-	if err := checkVersion(name, data); err != nil {
-		return err
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		return damaged(name, err)
-	}
-	return nil
-}
-
-// versioned is how each of our own files starts.
-type versioned struct {
-	Version int `json:"version"`
-}
-
-func checkVersion(name string, data []byte) error {
-	var v versioned
-	if err := json.Unmarshal(data, &v); err != nil {
-		return damaged(name, err)
-	}
-	if v.Version > formatVersion {
-		return fault.WithHint(fault.Final("%s has format version %d, and this Landfall reads version %d", name, v.Version, formatVersion),
-			"Upgrade Landfall.")
-	}
-	if v.Version < 1 {
-		return damaged(name, errors.New("it has no format version"))
-	}
-	return nil
-}
-
-const restoreHint = "Put the file back from a backup. When copying a table, copy its _landfall folder too."
-
-func damaged(name string, cause error) error {
-	if errors.Is(cause, fault.ErrFinal) {
-		return cause
-	}
-	return fault.WithHint(fault.Final("%s is damaged: %w", name, cause), restoreHint)
-}
-
-// lost makes it final that a file is missing, when a commit refers to it.
-func lost(err error) error {
-	if errors.Is(err, store.ErrNotFound) {
-		return fault.WithHint(fault.Final("%w, though the table refers to it", err), restoreHint)
-	}
-	return err
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"landfall/internal/dest"
 	"landfall/internal/ledger"
 	"landfall/internal/schema"
@@ -101,12 +103,12 @@ func (t *Table) Check(ctx context.Context) error {
 	if err := t.format.Writable(false); err != nil {
 		return err
 	}
+	var checks errgroup.Group // side by side, as each takes several round trips
 	for _, folder := range []string{".", stateFolder} {
-		if err := t.store.Check(ctx, folder); err != nil {
-			return err
-		}
+		checks.Go(func() error { return t.store.Check(ctx, folder) })
 	}
-	return t.format.Check(ctx)
+	checks.Go(func() error { return t.format.Check(ctx) })
+	return checks.Wait()
 }
 
 // NewBuffer implements [dest.Table].

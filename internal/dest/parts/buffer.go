@@ -1,14 +1,14 @@
-package lake
+// Package parts sorts the rows of one flush by partition value, and makes files of them
+// in memory. It knows no file format and no store.
+package parts
 
 import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"landfall/internal/batch"
 	"landfall/internal/fault"
-	"landfall/internal/parquet"
 	"landfall/internal/schema"
 )
 
@@ -22,32 +22,40 @@ const (
 	partCost, pieceCost = 400, 64
 )
 
-// buffer gathers one flush. The rows of a partition value move through three forms as they
-// grow in number: pieces of batches that all values share, a batch of their own, and Parquet.
-// So memory follows the rows, however many values there are.
-type buffer struct {
-	table *Table
-	raw   atomic.Int64 // bytes outside the writers
+// Encoder builds one file in memory, from rows of one schema.
+type Encoder interface {
+	// Add keeps no reference to rows. Calls may run at once, and beside Size.
+	Add(rows *batch.Batch)
+	// Size returns the bytes of memory held.
+	Size() int64
+	Close()
+}
+
+// Buffer gathers one flush. The rows of a partition value move through three forms as they
+// grow in number: pieces of batches that all values share, a batch of their own, and an E.
+// So memory follows the rows, however many values there are. F is its owner's note of a written file.
+type Buffer[E Encoder, F any] struct {
+	limits     schema.Limits
+	newEncoder func(*schema.Schema) E
+	raw        atomic.Int64 // bytes outside the writers
 
 	mu      sync.Mutex
-	parts   map[string]*part
-	order   []*part
+	parts   map[string]*part[E, F]
+	order   []*part[E, F]
 	shared  []*sharedBatch
-	writers map[*parquet.Writer]bool
-
-	stagedAt time.Time
+	writers map[*Part[E]]bool
 }
 
 // part is the rows of one partition value, or all that have none.
-type part struct {
+type part[E Encoder, F any] struct {
 	values []*string
 
 	mu      sync.Mutex
 	rows    int
 	pieces  []piece
 	own     []*batch.Batch // one per schema
-	writers []writer       // likewise
-	files   []File         // what has been written, and freed
+	writers []*Part[E]     // likewise
+	files   []F            // what has been written, and freed
 }
 
 type sharedBatch struct{ *batch.Batch }
@@ -58,17 +66,21 @@ type piece struct {
 	from, to int32
 }
 
-type writer struct {
-	*parquet.Writer
-	schema *schema.Schema
+// Part is one file in the making.
+type Part[E Encoder] struct {
+	Encoder E
+	Schema  *schema.Schema
+	// Values holds a value per partition level, as batch.Column.AppendText writes it; nil is null.
+	Values []*string
 }
 
-func newBuffer(t *Table) *buffer {
-	return &buffer{table: t, parts: map[string]*part{}, writers: map[*parquet.Writer]bool{}}
+// New returns an empty buffer.
+func New[E Encoder, F any](limits schema.Limits, newEncoder func(*schema.Schema) E) *Buffer[E, F] {
+	return &Buffer[E, F]{limits: limits, newEncoder: newEncoder, parts: map[string]*part[E, F]{}, writers: map[*Part[E]]bool{}}
 }
 
-// Add implements [dest.Buffer].
-func (b *buffer) Add(rows *batch.Batch) error {
+// Add does no I/O and keeps no reference to rows. Many goroutines may call it at once.
+func (b *Buffer[E, F]) Add(rows *batch.Batch) error {
 	if rows.Rows() == 0 {
 		return nil
 	}
@@ -79,7 +91,7 @@ func (b *buffer) Add(rows *batch.Batch) error {
 	return nil
 }
 
-func (b *buffer) split(rows *batch.Batch) error {
+func (b *Buffer[E, F]) split(rows *batch.Batch) error {
 	s, err := newSplitter(rows)
 	if err != nil {
 		return err
@@ -88,8 +100,8 @@ func (b *buffer) split(rows *batch.Batch) error {
 	groups, enough := s.groups(), rowsPerColumn*countColumns(&rows.Column)
 	for _, g := range groups {
 		p := b.part(g.key, func() []*string { return s.values(g.rows[0]) })
-		if b.table.Limits().NoEmptyPartition && slices.ContainsFunc(p.values, func(v *string) bool { return v != nil && *v == "" }) {
-			return fault.Final("a partition value is empty text, which %s cannot tell from null", b.table.store)
+		if b.limits.NoEmptyPartition && slices.ContainsFunc(p.values, func(v *string) bool { return v != nil && *v == "" }) {
+			return fault.Final("a partition value is empty text, which the destination cannot tell from null")
 		}
 		if len(groups) == 1 && len(g.rows) >= enough && rows.Size() >= pageSize/2 {
 			b.encode(p, rows)
@@ -128,12 +140,12 @@ func countColumns(c *batch.Column) int {
 	return n
 }
 
-func (b *buffer) part(key string, values func() []*string) *part {
+func (b *Buffer[E, F]) part(key string, values func() []*string) *part[E, F] {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p := b.parts[key]
 	if p == nil {
-		p = &part{values: values()}
+		p = &part[E, F]{values: values()}
 		b.parts[key], b.order = p, append(b.order, p)
 		b.raw.Add(partCost + 2*int64(len(key)))
 	}
@@ -141,7 +153,7 @@ func (b *buffer) part(key string, values func() []*string) *part {
 }
 
 // gather copies rows to the part's own batch, and gives that up once it makes a page.
-func (b *buffer) gather(p *part, from *batch.Batch, rows []int32) (full *batch.Batch) {
+func (b *Buffer[E, F]) gather(p *part[E, F], from *batch.Batch, rows []int32) (full *batch.Batch) {
 	i := slices.IndexFunc(p.own, func(own *batch.Batch) bool { return own.Schema == from.Schema })
 	if i < 0 {
 		i, p.own = len(p.own), append(p.own, batch.New(from.Schema))
@@ -159,55 +171,49 @@ func (b *buffer) gather(p *part, from *batch.Batch, rows []int32) (full *batch.B
 }
 
 // encode adds rows to the part's file for their schema. It holds no lock while it does.
-func (b *buffer) encode(p *part, rows *batch.Batch) {
+func (b *Buffer[E, F]) encode(p *part[E, F], rows *batch.Batch) {
 	p.mu.Lock()
-	i := slices.IndexFunc(p.writers, func(w writer) bool { return w.schema == rows.Schema })
+	i := slices.IndexFunc(p.writers, func(w *Part[E]) bool { return w.Schema == rows.Schema })
 	if i < 0 {
-		i, p.writers = len(p.writers), append(p.writers, b.newWriter(rows.Schema))
+		i, p.writers = len(p.writers), append(p.writers, b.newWriter(rows.Schema, p.values))
 	}
 	w := p.writers[i]
 	p.mu.Unlock()
-	w.Add(rows)
+	w.Encoder.Add(rows)
 }
 
-func (b *buffer) newWriter(s *schema.Schema) writer {
-	var omit []string
-	for _, level := range s.PartitionBy {
-		if !level.Derived() {
-			omit = append(omit, level.Name)
-		}
-	}
-	w := parquet.NewWriter(s, omit...)
+func (b *Buffer[E, F]) newWriter(s *schema.Schema, values []*string) *Part[E] {
+	w := &Part[E]{b.newEncoder(s), s, values}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.writers[w] = true
-	return writer{w, s}
+	return w
 }
 
-func (b *buffer) closeWriter(w writer) {
+func (b *Buffer[E, F]) closeWriter(w *Part[E]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	delete(b.writers, w.Writer)
-	w.Close()
+	delete(b.writers, w)
+	w.Encoder.Close()
 }
 
-// Size implements [dest.Buffer].
-func (b *buffer) Size() int64 {
+// Size returns the bytes of memory held. It may run beside Add.
+func (b *Buffer[E, F]) Size() int64 {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	size := b.raw.Load()
 	for w := range b.writers {
-		size += w.Size()
+		size += w.Encoder.Size()
 	}
 	return size
 }
 
-// Close implements [dest.Buffer].
-func (b *buffer) Close() {
+// Close frees the memory.
+func (b *Buffer[E, F]) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for w := range b.writers {
-		w.Close()
+		w.Encoder.Close()
 	}
 	b.parts, b.order, b.shared, b.writers = nil, nil, nil, nil
 	b.raw.Store(0)

@@ -1,4 +1,4 @@
-package lake
+package parts
 
 import (
 	"encoding/binary"
@@ -22,8 +22,8 @@ const (
 	longestInFolder = 100
 )
 
-// PartitionType returns the type of a level's values in a table of schema s.
-func PartitionType(s *schema.Schema, level schema.Partition) (schema.Type, error) {
+// ValueType returns the type of a level's values in a table of schema s.
+func ValueType(s *schema.Schema, level schema.Partition) (schema.Type, error) {
 	t := s.Type()
 	for _, name := range level.Column {
 		i := t.Index(name)
@@ -60,7 +60,7 @@ type splitter struct {
 func newSplitter(rows *batch.Batch) (*splitter, error) {
 	s := &splitter{batch: rows, levels: rows.Schema.PartitionBy}
 	for _, level := range s.levels {
-		t, err := PartitionType(rows.Schema, level)
+		t, err := ValueType(rows.Schema, level)
 		if err != nil {
 			return nil, err
 		}
@@ -142,14 +142,14 @@ func (s *splitter) values(row int32) []*string {
 	return values
 }
 
-// folder returns the folders of a partition, each followed by a slash. They are for
-// people: readers take the values from the table's metadata.
-func folder(levels []schema.Partition, values []*string) string {
+// Folder returns the folders of the part's partition values, each followed by a slash.
+// A long value is cut, so a reader must take the values from elsewhere.
+func (p *Part[E]) Folder() string {
 	var path strings.Builder
-	for i, level := range levels {
+	for i, level := range p.Schema.PartitionBy {
 		value := nullFolder
-		if values[i] != nil {
-			value = escapeFolder(*values[i])
+		if p.Values[i] != nil {
+			value = escapeFolder(*p.Values[i])
 		}
 		path.WriteString(escapeFolder(level.Name) + "=" + value + "/")
 	}

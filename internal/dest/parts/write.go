@@ -1,0 +1,109 @@
+package parts
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"landfall/internal/batch"
+	"landfall/internal/fault"
+	"landfall/internal/schema"
+)
+
+// parallelFiles is how many files a buffer writes at once.
+const parallelFiles = 8
+
+// Write hands each file to write, several at once, and frees those that are written.
+// After a failure it goes on from there. Rows that are still raw take the schema next, so that they
+// make one file per part whatever schemas they came in.
+func (b *Buffer[E, F]) Write(ctx context.Context, next *schema.Schema, write func(context.Context, *Part[E]) (F, error)) (files []F, err error) {
+	for _, shared := range b.shared {
+		rows, err := Convert(shared.Batch, next)
+		if err != nil {
+			return nil, err
+		}
+		shared.Batch = rows
+	}
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelFiles)
+	for _, p := range b.order {
+		group.Go(func() error {
+			if err := groupCtx.Err(); err != nil {
+				return err
+			}
+			if err := b.encodeRest(p, next); err != nil {
+				return err
+			}
+			return b.writePart(groupCtx, p, write)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for _, p := range b.order {
+		files = append(files, p.files...)
+	}
+	return files, nil
+}
+
+// Convert returns rows under a later schema of their table.
+func Convert(rows *batch.Batch, to *schema.Schema) (*batch.Batch, error) {
+	if rows.Schema == to {
+		return rows, nil
+	}
+	rows, err := batch.Convert(rows, to)
+	if err != nil {
+		return nil, fault.Final("%w", err)
+	}
+	return rows, nil
+}
+
+// encodeRest encodes a part's raw rows as one page.
+func (b *Buffer[E, F]) encodeRest(p *part[E, F], next *schema.Schema) error {
+	if len(p.pieces)+len(p.own) == 0 {
+		return nil
+	}
+	rest := batch.New(next)
+	for _, piece := range p.pieces {
+		rest.Append(piece.of.Batch, RowRange(piece.from, piece.to))
+	}
+	var freed int64
+	for _, own := range p.own {
+		rows, err := Convert(own, next)
+		if err != nil {
+			return err
+		}
+		rest.Append(rows, RowRange(0, rows.Slots))
+		freed += own.Size()
+	}
+	if i := slices.IndexFunc(p.writers, func(w *Part[E]) bool { return w.Schema.Equal(next) }); i >= 0 {
+		rest.Schema = p.writers[i].Schema
+	}
+	b.encode(p, rest)
+	p.pieces, p.own = nil, nil
+	b.raw.Add(-freed)
+	return nil
+}
+
+// RowRange lists the rows from one up to, but not including, another.
+func RowRange(from, to int32) []int32 {
+	rows := make([]int32, to-from)
+	for i := range rows {
+		rows[i] = from + int32(i)
+	}
+	return rows
+}
+
+func (b *Buffer[E, F]) writePart(ctx context.Context, p *part[E, F], write func(context.Context, *Part[E]) (F, error)) error {
+	for ; len(p.writers) > 0; p.writers = p.writers[1:] {
+		file, err := write(ctx, p.writers[0])
+		if err != nil {
+			return err
+		}
+		p.files = append(p.files, file)
+		b.closeWriter(p.writers[0])
+	}
+	p.writers = nil
+	return nil
+}
