@@ -23,6 +23,8 @@ type Result struct {
 	Framed int
 	// RescuedPaths counts the rows in which each path was rescued.
 	RescuedPaths map[string]int
+	// RefusedPaths counts the letters of which each path is the cause.
+	RefusedPaths map[string]int
 }
 
 // Worker decodes on one goroutine.
@@ -135,6 +137,9 @@ func (w *Worker) decodeRecord(ctx context.Context, at place) error {
 	contents, err := w.scanner.Start(ctx, at.Value, at.Headers)
 	if err != nil {
 		return err
+	}
+	if contents.Tombstone {
+		return w.decodeTombstone(ctx, at)
 	}
 	return w.decodeRows(ctx, at, contents)
 }
@@ -258,6 +263,12 @@ func (w *Worker) bury(at place, cause error) {
 	}
 	if errors.Is(cause, plan.ErrFramed) {
 		w.result.Framed++
+	}
+	if misfit, ok := errors.AsType[*plan.Misfit](cause); ok {
+		if w.result.RefusedPaths == nil {
+			w.result.RefusedPaths = map[string]int{}
+		}
+		w.result.RefusedPaths[misfit.Path]++
 	}
 	w.result.Letters = append(w.result.Letters, record.NewDeadLetter(*at.Run, *at.Record, cause.Error()))
 	w.result.Counts.DeadLetters++

@@ -30,15 +30,18 @@ type Scanner struct {
 	err       error
 	number    scalar.Number
 	unescaped []byte
+	tape      []token // nil unless a Tape is reading
 }
 
 const failed = -1
+
+var byteOrderMark = []byte("\uFEFF")
 
 var errEmpty = errors.New("the value is empty, which is neither JSON nor a tombstone")
 
 // Start implements [plan.Scanner].
 func (s *Scanner) Start(_ context.Context, value []byte, _ []record.Header) (plan.Contents, error) {
-	if s.data = bytes.TrimPrefix(value, []byte("\uFEFF")); len(s.data) == 0 {
+	if s.data = bytes.TrimPrefix(value, byteOrderMark); len(s.data) == 0 {
 		return plan.Contents{}, errEmpty
 	}
 	return plan.Contents{Rows: 1}, nil
@@ -47,7 +50,12 @@ func (s *Scanner) Start(_ context.Context, value []byte, _ []record.Header) (pla
 // Walk implements [plan.Scanner].
 func (s *Scanner) Walk(_ int, into *plan.Node) error {
 	s.err = nil
-	if i := s.value(0, into, 0); i != failed {
+	return s.finish(s.value(0, into, 0))
+}
+
+// finish checks that nothing follows the value that ends at i.
+func (s *Scanner) finish(i int) error {
+	if i != failed {
 		if i = skipSpace(s.data, i); i < len(s.data) {
 			s.unexpected(i, "the end of the record")
 		}
@@ -69,8 +77,14 @@ func (s *Scanner) value(i int, n *plan.Node, depth int) int {
 		}
 		return s.oddString(i, end, n)
 	case '{':
+		if n.Ignored() {
+			return s.skip(i, depth)
+		}
 		return s.object(i+1, n, depth+1)
 	case '[':
+		if n.Ignored() {
+			return s.skip(i, depth)
+		}
 		return s.list(i+1, n, depth+1)
 	case 't':
 		if hasPrefix(data[i:], "true") {
@@ -149,7 +163,7 @@ func (s *Scanner) name(i int, object *plan.Node) (*plan.Node, int) {
 			return nil, failed
 		}
 		if !unicode {
-			return nil, s.fail("the name at byte %d holds half a surrogate pair, which is not Unicode", i)
+			return nil, s.halfPair(i)
 		}
 	}
 	if i = skipSpace(data, end+1); i >= len(data) || data[i] != ':' {
@@ -197,6 +211,10 @@ func hasPrefix(data []byte, word string) bool {
 func (s *Scanner) fail(format string, args ...any) int {
 	s.err = fmt.Errorf(format, args...)
 	return failed
+}
+
+func (s *Scanner) halfPair(i int) int {
+	return s.fail("the name at byte %d holds half a surrogate pair, which is not Unicode", i)
 }
 
 func (s *Scanner) tooDeep() int {

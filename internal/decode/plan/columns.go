@@ -24,6 +24,9 @@ func (c *column) put(n *Node, f expr.Form, value []byte) {
 	if f == expr.Null || c.convert(n, f, value) == scalar.Exact {
 		return
 	}
+	if f == expr.Loose && len(value) == 0 && n.column.Kind != schema.String {
+		return // as <count/> and "" say that there is no count
+	}
 	if c.declared != nil {
 		c.declared.refuse(n, f, value)
 		return

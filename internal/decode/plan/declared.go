@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -37,6 +38,11 @@ func (d *Declared) addTime(to *batch.Column, value []byte) scalar.Fit {
 	return scalar.Exact
 }
 
+// Misfit is the error of a record whose value at Path the table cannot hold.
+type Misfit struct{ Path, Problem string }
+
+func (m *Misfit) Error() string { return m.Path + " " + m.Problem }
+
 // refuse fails the row for a value that n's column cannot hold.
 func (d *Declared) refuse(n *Node, f expr.Form, value []byte) {
 	const shown = 60
@@ -56,5 +62,5 @@ func (d *Declared) refuse(n *Node, f expr.Form, value []byte) {
 	case kind == schema.String && len(value) == 0:
 		remedy = "; this table cannot tell an empty partition value from null"
 	}
-	n.row.fail("%s holds %s, which column %q cannot hold exactly as %s%s", d.From, json, d.Column, n.column.Field.Type, remedy)
+	n.row.fail("%w", &Misfit{d.From.String(), fmt.Sprintf("holds %s, which column %q cannot hold exactly as %s%s", json, d.Column, n.column.Field.Type, remedy)})
 }

@@ -42,6 +42,8 @@ type Contents struct {
 	Rows int
 	// Shape, if set, declares the rows' type. Values of one schema share one pointer.
 	Shape *Shape
+	// Tombstone means that the value is an envelope around null. Its one row is null.
+	Tombstone bool
 }
 
 // Shape is the type that a record's schema declares. Fields beyond it are inferred.

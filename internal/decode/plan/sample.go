@@ -32,7 +32,7 @@ func (s sampler) put(_ *Node, f expr.Form, value []byte) {
 	}
 	var n scalar.Number
 	switch {
-	case f == expr.Null:
+	case f == expr.Null, f == expr.Loose && len(value) == 0:
 	case f == expr.Bool, f == expr.Loose && (bytes.EqualFold(value, trueText) || bytes.EqualFold(value, falseText)):
 		s.sample.Bool()
 	case f != expr.Text && n.Parse(value):

@@ -134,6 +134,11 @@ func (n *Node) Loose(v []byte) {
 		if n.row.number.Parse(v) && n.addExact(&n.row.number) {
 			return
 		}
+	case schema.Bool:
+		if truth := string(v) == "true"; truth || string(v) == "false" {
+			n.column.AddBool(truth)
+			return
+		}
 	}
 	n.role.put(n, expr.Loose, v)
 }
@@ -141,6 +146,9 @@ func (n *Node) Loose(v []byte) {
 // Single returns the node for a value that would be a list if it came more than once,
 // as an XML element would. Where the column is a list, it is a list of one.
 func (n *Node) Single() *Node { return n.role.single(n) }
+
+// Structured reports whether the value's column is a struct.
+func (n *Node) Structured() bool { return n.direct == schema.Struct }
 
 func (n *Node) putText(f expr.Form, text []byte) {
 	n.row.text = text

@@ -1,0 +1,155 @@
+package csv
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/bits"
+	"unicode/utf8"
+
+	"landfall/internal/decode/text"
+)
+
+// field is where a field's text is in the message, less its quotes.
+type field struct {
+	start, end int32
+	quoted     bool
+	doubled    bool // it holds doubled quotes
+	spaced     bool // a space came first
+}
+
+func (f field) empty() bool { return f.start == f.end && !f.quoted }
+
+// splitter cuts a message into fields.
+type splitter struct {
+	data      []byte
+	delimiter []byte
+	quote     int // a byte, or -1
+	fields    []field
+	undoubled []byte
+}
+
+// maxFields bounds the memory that one line takes.
+const maxFields = 100_000
+
+// splitLine adds the fields of the line at i, and returns where the next line starts.
+func (s *splitter) splitLine(i int) (next int, err error) {
+	data, line := s.data, i
+	for range maxFields {
+		f := field{start: int32(i)}
+		open := i
+		if i < len(data) && data[i] == ' ' {
+			open = s.skipSpaces(i)
+			f.spaced = open > i
+		}
+		if open < len(data) && int(data[open]) == s.quote {
+			if i, err = s.quoted(open, &f); err != nil {
+				return 0, err
+			}
+		} else {
+			i = s.plainEnd(open)
+			f.end = int32(i)
+		}
+		if s.fields = append(s.fields, f); i == len(data) || data[i] != s.delimiter[0] {
+			return text.AfterLineEnd(data, i), nil
+		}
+		i += len(s.delimiter)
+	}
+	return 0, fmt.Errorf("line %d has more than %d fields, which is the limit", s.lineAt(line), maxFields)
+}
+
+func (s *splitter) skipSpaces(i int) int {
+	for i < len(s.data) && s.data[i] == ' ' && s.delimiter[0] != ' ' {
+		i++
+	}
+	return i
+}
+
+// ends reports whether a field ends at i.
+func (s *splitter) ends(i int) bool {
+	if i == len(s.data) {
+		return true
+	}
+	c := s.data[i]
+	return c == s.delimiter[0] && (len(s.delimiter) == 1 || bytes.HasPrefix(s.data[i:], s.delimiter)) || c == '\n' || c == '\r'
+}
+
+// plainEnd returns where the field ends that has no quotes. It tests eight bytes at once.
+func (s *splitter) plainEnd(i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	data, delimiters := s.data, ones*uint64(s.delimiter[0])
+	for ; ; i++ {
+		for ; i+8 <= len(data); i += 8 {
+			w := binary.LittleEndian.Uint64(data[i : i+8])
+			d := w ^ delimiters
+			if marks := ((d-ones)&^d | (w-ones*('\r'+1))&^w) & highs; marks != 0 {
+				i += bits.TrailingZeros64(marks) / 8
+				break
+			}
+		}
+		if s.ends(i) {
+			return i
+		}
+	}
+}
+
+// quoted reads the field whose quote is at open, and returns where it ends.
+func (s *splitter) quoted(open int, f *field) (int, error) {
+	data, i := s.data, open+1
+	for {
+		n := bytes.IndexByte(data[i:], data[open])
+		if n < 0 {
+			return 0, fmt.Errorf("the quote that opens on line %d is never closed; a message must hold whole rows, and if quotes are plain text here, set format.csv.quote to none", s.lineAt(open))
+		}
+		if i += n + 1; i == len(data) || data[i] != data[open] {
+			break
+		}
+		f.doubled = true
+		i++
+	}
+	f.start, f.end, f.quoted = int32(open+1), int32(i-1), true
+	if i = s.skipSpaces(i); s.ends(i) {
+		return i, nil
+	}
+	r, size := utf8.DecodeRune(data[i:])
+	remedy := "a quote within a quoted field must be doubled, and if quotes are plain text here, set format.csv.quote to none"
+	if other := otherDelimiter(data[i:i+size], string(s.delimiter)); other != "" {
+		remedy = setDelimiter(other)
+	}
+	return 0, fmt.Errorf("line %d has %q after a closing quote; %s", s.lineAt(i), r, remedy)
+}
+
+// text returns what f says, valid until the next call.
+func (s *splitter) text(f field) []byte {
+	rest := s.data[f.start:f.end]
+	if !f.doubled {
+		return rest
+	}
+	s.undoubled = s.undoubled[:0]
+	for i := bytes.IndexByte(rest, byte(s.quote)); i >= 0; i = bytes.IndexByte(rest, byte(s.quote)) {
+		s.undoubled, rest = append(s.undoubled, rest[:i+1]...), rest[i+2:]
+	}
+	s.undoubled = append(s.undoubled, rest...)
+	return s.undoubled
+}
+
+// lineAt returns the number of the line that holds byte i.
+func (s *splitter) lineAt(i int) int {
+	before := s.data[:i]
+	return 1 + bytes.Count(before, []byte("\n")) + bytes.Count(before, []byte("\r")) - bytes.Count(before, []byte("\r\n"))
+}
+
+// otherDelimiter returns the usual delimiter that line has most of, leaving out current.
+func otherDelimiter(line []byte, current string) (found string) {
+	most := 0
+	for _, d := range []string{"\t", ";", "|", ","} {
+		if n := bytes.Count(line, []byte(d)); n > most && d != current {
+			found, most = d, n
+		}
+	}
+	return found
+}
+
+func setDelimiter(d string) string {
+	return fmt.Sprintf("if %q separates the fields, set format.csv.delimiter to that", d)
+}

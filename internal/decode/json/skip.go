@@ -1,0 +1,112 @@
+package json
+
+import "landfall/internal/decode/plan"
+
+// skip checks the value at i as value does, but tells no node. If the scanner has a tape,
+// it notes there where each name and value is.
+func (s *Scanner) skip(i, depth int) int {
+	data := s.data
+	if i = skipSpace(data, i); i >= len(data) {
+		return s.unexpected(i, "a value")
+	}
+	kind, end := Number, i
+	switch data[i] {
+	case '"':
+		return s.skipString(i, false)
+	case '{':
+		return s.skipNested(i, Object, '}', depth+1)
+	case '[':
+		return s.skipNested(i, List, ']', depth+1)
+	case 't':
+		kind, end = Bool, wordEnd(data, i, "true")
+	case 'f':
+		kind, end = Bool, wordEnd(data, i, "false")
+	case 'n':
+		kind, end = Null, wordEnd(data, i, "null")
+	default:
+		end += s.number.Scan(data[i:])
+	}
+	if end == i {
+		return s.unexpected(i, "a value")
+	}
+	s.note(kind, false, i, end)
+	return end
+}
+
+func wordEnd(data []byte, i int, word string) int {
+	if hasPrefix(data[i:], word) {
+		return i + len(word)
+	}
+	return i
+}
+
+func (s *Scanner) skipString(quote int, isName bool) int {
+	end, escaped := plainEnd(s.data, quote+1), false
+	if end >= len(s.data) || s.data[end] != '"' {
+		var text []byte
+		var unicode bool
+		if text, end, unicode = s.unescape(quote+1, end); end == failed {
+			return failed
+		}
+		if isName && !unicode {
+			return s.halfPair(quote)
+		}
+		escaped = len(text) != end-quote-1
+	}
+	s.note(Text, escaped, quote, end+1)
+	return end + 1
+}
+
+func (s *Scanner) skipNested(open int, kind Kind, closer byte, depth int) int {
+	if depth > plan.MaxDepth {
+		return s.tooDeep()
+	}
+	data, first := s.data, len(s.tape)
+	s.note(kind, false, open, open)
+	i := skipSpace(data, open+1)
+	for more := i >= len(data) || data[i] != closer; more; {
+		if kind == Object {
+			i = s.skipName(i)
+		}
+		if i == failed {
+			return failed
+		}
+		if i = s.skip(i, depth); i == failed {
+			return failed
+		}
+		switch i = skipSpace(data, i); {
+		case len(s.tape) > maxTokens:
+			return s.fail("the record has more than %d names and values, which is the limit", maxTokens)
+		case i < len(data) && data[i] == ',':
+			i = skipSpace(data, i+1)
+		case i < len(data) && data[i] == closer:
+			more = false
+		default:
+			return s.unexpected(i, "',' or '"+string(rune(closer))+"'")
+		}
+	}
+	if s.tape != nil {
+		s.tape[first].end, s.tape[first].within = int32(i+1), int32(len(s.tape)-first-1)
+	}
+	return i + 1
+}
+
+func (s *Scanner) skipName(i int) int {
+	data := s.data
+	if i >= len(data) || data[i] != '"' {
+		return s.unexpected(i, "a name in double quotes")
+	}
+	if i = s.skipString(i, true); i == failed {
+		return failed
+	}
+	if i = skipSpace(data, i); i >= len(data) || data[i] != ':' {
+		return s.unexpected(i, "':'")
+	}
+	return i + 1
+}
+
+func (s *Scanner) note(kind Kind, escaped bool, start, end int) {
+	if s.tape != nil {
+		s.tape = append(s.tape, token{kind: kind, escaped: escaped, start: int32(start), end: int32(end)})
+	}
+}
