@@ -18,6 +18,8 @@ type Extras struct {
 	RegistryURL      string
 	RegistryUsername string
 	RegistryPassword option.Secret
+	RegistryToken    option.Secret
+	RegistryTLS      *TLS
 }
 
 // Apply lays a client properties file, if one is named, and then key=value pairs over the
@@ -30,17 +32,27 @@ func (c *Connection) Apply(file string, pairs []string) (Extras, error) {
 	if servers := s.take("bootstrap.servers"); servers != "" {
 		_ = c.Brokers.UnmarshalText([]byte(servers))
 	}
-	extras := s.extras()
-	if err := errors.Join(s.security(c), s.properties(c)); err != nil {
+	extras, badExtras := s.extras()
+	if err := errors.Join(badExtras, s.security(c), s.properties(c)); err != nil {
 		return Extras{}, fault.Usage("%w", err)
 	}
 	return extras, nil
 }
 
-func (s settings) extras() Extras {
+func (s settings) extras() (Extras, error) {
 	user, password, _ := strings.Cut(s.take("basic.auth.user.info"), ":")
 	s.take("basic.auth.credentials.source")
-	return Extras{Group: s.take("group.id"), RegistryURL: s.take("schema.registry.url"), RegistryUsername: user, RegistryPassword: option.Secret(password)}
+	registry := settings{}
+	for name, given := range s {
+		if name, ok := strings.CutPrefix(name, "schema.registry."); ok {
+			registry[name] = given
+		}
+	}
+	encryption, err := registry.encryption(nil)
+	return Extras{
+		Group: s.take("group.id"), RegistryURL: s.take("schema.registry.url"), RegistryUsername: user, RegistryPassword: option.Secret(password),
+		RegistryToken: option.Secret(cmp.Or(s.take("bearer.auth.token"), registry.take("bearer.auth.token"))), RegistryTLS: encryption,
+	}, err
 }
 
 // properties moves the settings that are left into the connection's properties.
@@ -111,8 +123,8 @@ func (s settings) security(c *Connection) error {
 	case "":
 	case "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL":
 		if strings.HasSuffix(protocol, "PLAINTEXT") {
-			encryption = &TLS{off: true}
-		} else if encryption == nil || encryption.off {
+			encryption = &TLS{Off: true}
+		} else if encryption == nil || encryption.Off {
 			encryption = &TLS{}
 		}
 		if !strings.HasPrefix(protocol, "SASL") {

@@ -72,7 +72,7 @@ sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule require
 			Connection{option.List{"ns.example:9093"}, &Auth{Type: authPlain, Username: "$ConnectionString", Password: "Endpoint=sb://ns.example/;SharedAccessKey=k="}, &TLS{}, nil}, Extras{Group: "$Default"}},
 
 		"kcat": {"metadata.broker.list=a:1, b:2\nsecurity.protocol=sasl_plaintext\nsasl.mechanisms=scram-sha-512\nsasl.username=me\nsasl.password=pä55 \nfetch.wait.max.ms=9",
-			Connection{option.List{"a:1", "b:2"}, &Auth{Type: authScram512, Username: "me", Password: "pä55"}, &TLS{off: true}, Properties{"fetch.max.wait.ms": "9"}}, Extras{}},
+			Connection{option.List{"a:1", "b:2"}, &Auth{Type: authScram512, Username: "me", Password: "pä55"}, &TLS{Off: true}, Properties{"fetch.max.wait.ms": "9"}}, Extras{}},
 	} {
 		wide, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(c.file)
 		must(t, err)

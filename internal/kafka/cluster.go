@@ -28,10 +28,14 @@ type Cluster struct {
 	seeds     []string
 	links     *links
 	surveyed  atomic.Bool
+	// whole and only are set in a part of a cluster: see [Cluster.Part].
+	whole *Cluster
+	only  func() []string
 
 	mu       sync.Mutex
 	answered string   // the broker that last gave metadata
 	known    []string // the brokers that it listed
+	writers  map[string]*LetterTopic
 }
 
 var _ source.Source = (*Cluster)(nil)
@@ -70,7 +74,7 @@ func (c *Connection) dialer() (dialer, error) {
 	var d dialer
 	var badTLS, badLogin error
 	d.tuning, _ = c.Properties.tuning()
-	d.tls, badTLS = encryption.config()
+	d.tls, badTLS = encryption.Config()
 	if d.login, badLogin = c.Auth.mechanism(); d.login != nil {
 		d.secret = string(c.Auth.Password)
 	}
@@ -78,7 +82,12 @@ func (c *Connection) dialer() (dialer, error) {
 }
 
 // Close drops the connections. Close readers and leave groups first.
-func (c *Cluster) Close() { c.links.close() }
+func (c *Cluster) Close() {
+	c.links.close()
+	for _, topic := range c.writers {
+		topic.close()
+	}
+}
 
 // Topic describes one topic.
 type Topic struct {

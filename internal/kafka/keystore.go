@@ -14,6 +14,7 @@ import (
 	"software.sslmate.com/src/go-pkcs12"
 
 	"landfall/internal/option"
+	"landfall/internal/tlsconfig"
 )
 
 // encryption returns base with the ssl settings laid over it. Java's stores become inline PEM.
@@ -44,7 +45,7 @@ func (s settings) encryption(base *TLS) (*TLS, error) {
 	if given.Key != "" || given.KeyFile != "" {
 		t.Key, t.KeyFile = given.Key, given.KeyFile
 	}
-	t.KeyPassword, t.off = cmp.Or(given.KeyPassword, t.KeyPassword), false
+	t.KeyPassword, t.Off = cmp.Or(given.KeyPassword, t.KeyPassword), false
 	return &t, nil
 }
 
@@ -54,7 +55,7 @@ func (s settings) verifiesHosts() error {
 	if given := s.take(algorithm); s[algorithm] != nil && !strings.EqualFold(given, "https") && (given != "" || s[algorithm].file == "") {
 		return s.invalid(algorithm, "can only be https: host names are always verified")
 	}
-	if on, _ := parseBool(s.take(verification)); s[verification] != nil && !on {
+	if on, _ := option.ParseBool(s.take(verification)); s[verification] != nil && !on {
 		return s.invalid(verification, "can only be true: certificates are always verified")
 	}
 	return nil
@@ -94,7 +95,7 @@ func (s settings) store(prefix, keyPassword string) (store, error) {
 }
 
 func readPEMStore(data []byte) (contents store) {
-	for _, block := range pemBlock.FindAllStringSubmatch(string(data), -1) {
+	for _, block := range tlsconfig.PEMBlock.FindAllStringSubmatch(string(data), -1) {
 		if strings.Contains(block[1], "PRIVATE KEY") {
 			contents.key = option.Secret(block[0])
 		} else {
@@ -114,7 +115,7 @@ func readPKCS12(data []byte, password string, wantKey bool) (store, error) {
 	if err != nil {
 		return store{}, err
 	}
-	text, err := keyPEM(key)
+	text, err := tlsconfig.KeyPEM(key)
 	return store{certsPEM(slices.Insert(chain, 0, cert)), option.Secret(text)}, err
 }
 

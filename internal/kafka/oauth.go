@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2/clientcredentials"
 
 	"landfall/internal/fault"
+	"landfall/internal/tlsconfig"
 )
 
 const tokenTimeout = 5 * time.Second
@@ -25,7 +26,7 @@ const tokenTimeout = 5 * time.Second
 // oauth logs in with a token for the client's credentials. The client logs in again before
 // the broker's session ends, and gets a new token once the old one is near its end.
 func (a *Auth) oauth() (sasl.Mechanism, error) {
-	roots, err := trusted("auth.token_ca", "", a.TokenCAFile)
+	roots, err := tlsconfig.Trusted("auth.token_ca", "", a.TokenCAFile)
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"landfall/internal/option"
+	"landfall/internal/tlsconfig"
 )
 
 // Options says which cluster to read, and what of it.
@@ -34,6 +35,7 @@ type Selection struct {
 	Topics            option.List   `yaml:"topics" doc:"The topics to read." example:"[orders]"`
 	Pattern           string        `yaml:"pattern" doc:"Reads every topic whose whole name matches this regular expression, new ones included." example:"'shop\\..*'"`
 	Partitions        Partitions    `yaml:"partitions" doc:"Reads only these partitions." example:"{orders: [0, 1]}"`
+	Exclude           []TopicMatch  `yaml:"exclude" doc:"Topics that are not read, each a name or a pattern." example:"[shop.audit, '.*\\.tmp']"`
 	Start             Bound         `yaml:"start" doc:"Where a new pipeline starts: earliest (the default), latest, group, group:NAME, an RFC 3339 time, or offsets per partition, where -1 is latest and -2 earliest." example:"latest"`
 	End               Bound         `yaml:"end" doc:"Where load stops, exclusive; written like start. The default is latest." example:"{orders: {0: 500}}"`
 	PollTimeout       time.Duration `yaml:"poll_timeout" default:"5s" doc:"The longest that one poll waits for records. An empty poll does not end a load."`
@@ -42,6 +44,8 @@ type Selection struct {
 
 	// Group is the pipeline's own consumer group, if the user named one.
 	Group string `yaml:"-"`
+	// Spared holds the dead-letter topics, which a pattern never selects.
+	Spared []string `yaml:"-"`
 }
 
 // Validate reports every mistake in the settings that are given.
@@ -97,6 +101,9 @@ func (s *Selection) Validate() error {
 		if !topicName.MatchString(name) {
 			errs = append(errs, option.Invalid(s.key(), "%q is not a topic name, which has only letters, digits, '.', '_' and '-'; a regular expression goes in pattern", name))
 		}
+	}
+	if len(s.named()) > 0 && len(s.Named()) == 0 {
+		errs = append(errs, option.Invalid("exclude", "it leaves no topic to read"))
 	}
 	if _, err := compilePattern(s.Pattern); err != nil {
 		errs = append(errs, option.Invalid("pattern", "%w", err))
@@ -168,3 +175,6 @@ func parseIndex(text string) (int32, error) {
 	}
 	return int32(index), nil
 }
+
+// TLS is the settings under tls.
+type TLS = tlsconfig.TLS

@@ -178,7 +178,7 @@ func millis(field *time.Duration, least int64) rule {
 func boolean(field *bool) rule {
 	return func(value string) error {
 		var ok bool
-		if *field, ok = parseBool(value); !ok {
+		if *field, ok = option.ParseBool(value); !ok {
 			return errors.New("must be true or false")
 		}
 		return nil

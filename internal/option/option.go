@@ -69,3 +69,14 @@ func (s *Size) UnmarshalText(text []byte) error {
 }
 
 func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+
+// ParseBool reads true or false, in the spellings of clients' settings.
+func ParseBool(text string) (value, ok bool) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "1":
+		return true, true
+	case "false", "no", "off", "0":
+		return false, true
+	}
+	return false, false
+}

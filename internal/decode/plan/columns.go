@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"strconv"
 
 	"landfall/internal/batch"
@@ -109,6 +110,9 @@ func (c *column) addKey(m *batch.Column, name []byte) bool {
 func (c *column) repeated(keys *batch.Column, first int, name []byte) bool {
 	const small = 16
 	last := len(keys.At) - 1
+	if len(keys.Ints) > 0 && last-first < small {
+		return slices.Contains(keys.Ints[first:last], keys.Ints[last])
+	}
 	if keys.Kind == schema.String && last-first < small {
 		for i := first; i < last; i++ {
 			if string(keys.BytesAt(i)) == string(name) {

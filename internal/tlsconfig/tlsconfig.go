@@ -1,4 +1,5 @@
-package kafka
+// Package tlsconfig holds the TLS settings that all clients share, and reads PEM as people paste it.
+package tlsconfig
 
 import (
 	"crypto/tls"
@@ -26,27 +27,18 @@ type TLS struct {
 	Key         option.Secret `yaml:"key" doc:"The same, as PEM text."`
 	KeyPassword option.Secret `yaml:"key_password" doc:"The password of an encrypted PKCS #8 key."`
 
-	off bool
+	// Off is the shorthand false.
+	Off bool `yaml:"-"`
 }
 
 // UnmarshalText reads the shorthands true and false.
 func (t *TLS) UnmarshalText(text []byte) error {
-	on, ok := parseBool(string(text))
+	on, ok := option.ParseBool(string(text))
 	if !ok {
 		return errors.New("tls is true, false, or settings such as {ca_file: ca.pem}")
 	}
-	*t = TLS{off: !on}
+	*t = TLS{Off: !on}
 	return nil
-}
-
-func parseBool(text string) (value, ok bool) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "yes", "on", "1":
-		return true, true
-	case "false", "no", "off", "0":
-		return false, true
-	}
-	return false, false
 }
 
 // Validate refuses a value that is given both inline and as a file.
@@ -63,12 +55,12 @@ func (t *TLS) Validate() error {
 	return errors.Join(errs...)
 }
 
-// config returns nil where TLS is off.
-func (t *TLS) config() (*tls.Config, error) {
-	if t == nil || t.off {
+// Config returns nil where TLS is off.
+func (t *TLS) Config() (*tls.Config, error) {
+	if t == nil || t.Off {
 		return nil, nil
 	}
-	roots, err := trusted("tls.ca", t.CA, t.CAFile)
+	roots, err := Trusted("tls.ca", t.CA, t.CAFile)
 	if err != nil {
 		return nil, err
 	}
@@ -101,8 +93,8 @@ func (t *TLS) identity() (tls.Certificate, error) {
 	return identity, nil
 }
 
-// trusted returns the certificates of a setting, or nil, which stands for the system's.
-func trusted(setting, text string, file option.Path) (*x509.CertPool, error) {
+// Trusted returns the certificates of a setting, or nil, which stands for the system's.
+func Trusted(setting, text string, file option.Path) (*x509.CertPool, error) {
 	certs, err := readPEM(setting, text, file)
 	if certs == nil {
 		return nil, err
@@ -114,7 +106,8 @@ func trusted(setting, text string, file option.Path) (*x509.CertPool, error) {
 	return pool, nil
 }
 
-var pemBlock = regexp.MustCompile(`(?s)(-----BEGIN [A-Z0-9 ]+-----)(.*?)(-----END [A-Z0-9 ]+-----)`)
+// PEMBlock matches a block's first line, its body and its last line.
+var PEMBlock = regexp.MustCompile(`(?s)(-----BEGIN [A-Z0-9 ]+-----)(.*?)(-----END [A-Z0-9 ]+-----)`)
 
 // readPEM returns the PEM blocks in text or file, or nil if neither is given. It restores
 // the line breaks that properties files, folded YAML and environment variables lose.
@@ -133,7 +126,7 @@ func readPEM(setting, text string, file option.Path) ([]byte, error) {
 		return nil, nil
 	}
 	var blocks []byte
-	for _, block := range pemBlock.FindAllStringSubmatch(text, -1) {
+	for _, block := range PEMBlock.FindAllStringSubmatch(text, -1) {
 		if strings.Contains(block[2], "DEK-Info") {
 			return nil, fault.WithHint(fault.Usage("%s is encrypted in OpenSSL's old way", setting), "Convert it: openssl pkcs8 -topk8 -in OLD -out NEW")
 		}
@@ -159,12 +152,13 @@ func decryptKey(blocks []byte, password option.Secret) ([]byte, error) {
 		if err != nil {
 			return nil, fault.Usage("decrypt the client's key: %w", err)
 		}
-		return keyPEM(key)
+		return KeyPEM(key)
 	}
 	return blocks, nil
 }
 
-func keyPEM(key any) ([]byte, error) {
+// KeyPEM returns a private key as PKCS #8 in PEM.
+func KeyPEM(key any) ([]byte, error) {
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	return []byte(toPEM("PRIVATE KEY", der)), err
+	return pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der}), err
 }

@@ -1,0 +1,182 @@
+// Package framed finds each record's schema, and hands the payload to that schema's format.
+//
+// A Schema Registry's serializers name the schema in a header or, failing that, in a
+// prefix: byte 0 and a 4-byte id, or byte 1 and a 16-byte GUID. For Protobuf, the indexes
+// of a message follow the id.
+package framed
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+
+	"github.com/google/uuid"
+
+	"landfall/internal/decode/plan"
+	"landfall/internal/fault"
+	"landfall/internal/record"
+	"landfall/internal/registry"
+)
+
+// The headers that name a schema.
+const (
+	ValueHeader = "__value_schema_id"
+	KeyHeader   = "__key_schema_id"
+)
+
+const idSize, guidSize = 1 + 4, 1 + 16
+
+var (
+	errEmpty     = errors.New("it has no bytes, which is neither a framed record nor a tombstone")
+	errUnframed  = errors.New("it is not framed for a Schema Registry: no header names a schema, and it does not start with byte 0 and an id; bare records need a schema_file")
+	errAmbiguous = errors.New("it can be read both bare and as framed for a Schema Registry: set format.framed to true or false")
+)
+
+// Indexed is a scanner of a schema with several messages, one of which the framing picks.
+type Indexed interface {
+	// Pick makes the next Start read the message whose indexes data starts with,
+	// and returns what follows them.
+	Pick(data []byte) (rest []byte, err error)
+}
+
+// Format reads keys or values by their schemas. Schemas, File or both are set.
+type Format struct {
+	Header string
+	// Type is the language that schemas must have. If it is empty any will do, and records
+	// are not expected to be framed.
+	Type    registry.Type
+	Schemas *Schemas
+	// File reads bare records and, without Schemas, framed ones.
+	File plan.Format
+	// Prefixed, with File, says whether records that no header describes have a prefix.
+	// If it is nil, each record must tell.
+	Prefixed *bool
+}
+
+// Traits implements [plan.Format].
+func (Format) Traits() plan.Traits { return plan.Traits{} }
+
+// NewScanner implements [plan.Format].
+func (f Format) NewScanner() plan.Scanner {
+	s := &scanner{Format: f, byID: map[registry.ID]plan.Scanner{}, discard: plan.Discard()}
+	if f.File != nil {
+		s.bare, s.last = f.File.NewScanner(), f.File.NewScanner()
+	}
+	return s
+}
+
+type scanner struct {
+	Format
+	current, bare plan.Scanner
+	byID          map[registry.ID]plan.Scanner
+	last          plan.Scanner
+	lastID        registry.ID
+	discard       *plan.Node
+}
+
+func (s *scanner) Walk(row int, into *plan.Node) error { return s.current.Walk(row, into) }
+
+func (s *scanner) Start(ctx context.Context, data []byte, headers []record.Header) (plan.Contents, error) {
+	for i := len(headers) - 1; i >= 0; i-- {
+		if headers[i].Key == s.Header && headers[i].Value != nil {
+			return s.startByHeader(ctx, headers[i].Value, data)
+		}
+	}
+	switch {
+	case s.bare == nil, s.Prefixed != nil && *s.Prefixed:
+		return s.startByPrefix(ctx, data)
+	case s.Prefixed != nil, len(data) < idSize, data[0] != 0, binary.BigEndian.Uint32(data[1:]) == 0:
+		return s.startBare(ctx, data)
+	case s.Type != registry.Avro: // the others never start with byte 0
+		return s.startByPrefix(ctx, data)
+	}
+	return s.startEither(ctx, data)
+}
+
+func (s *scanner) startBare(ctx context.Context, data []byte) (plan.Contents, error) {
+	s.current = s.bare
+	return s.bare.Start(ctx, data, nil)
+}
+
+// startEither reads data in the one way that accounts for all its bytes.
+func (s *scanner) startEither(ctx context.Context, data []byte) (plan.Contents, error) {
+	if _, err := s.startBare(ctx, data); err != nil || s.Walk(0, s.discard) != nil {
+		return s.startByPrefix(ctx, data)
+	}
+	_, err := s.startByPrefix(ctx, data)
+	if _, outage := errors.AsType[*plan.Outage](err); outage || errors.Is(err, fault.ErrFinal) {
+		return plan.Contents{}, err
+	}
+	if err == nil && s.Walk(0, s.discard) == nil {
+		return plan.Contents{}, errAmbiguous
+	}
+	return s.startBare(ctx, data)
+}
+
+func (s *scanner) startByHeader(ctx context.Context, header, data []byte) (plan.Contents, error) {
+	id, rest, ok := cutID(header)
+	if !ok {
+		return plan.Contents{}, fmt.Errorf("its header %s holds no schema id", s.Header)
+	}
+	if _, err := s.choose(ctx, id, rest, false); err != nil {
+		return plan.Contents{}, err
+	}
+	return s.current.Start(ctx, data, nil)
+}
+
+func (s *scanner) startByPrefix(ctx context.Context, data []byte) (plan.Contents, error) {
+	id, rest, ok := cutID(data)
+	switch {
+	case len(data) == 0:
+		return plan.Contents{}, errEmpty
+	case !ok:
+		return plan.Contents{}, errUnframed
+	}
+	payload, err := s.choose(ctx, id, rest, s.Type == "")
+	if err != nil {
+		return plan.Contents{}, err
+	}
+	return s.current.Start(ctx, payload, nil)
+}
+
+func cutID(data []byte) (id registry.ID, rest []byte, ok bool) {
+	switch {
+	case len(data) >= idSize && data[0] == 0:
+		return registry.ID{Number: binary.BigEndian.Uint32(data[1:])}, data[idSize:], data[1] < 0x80
+	case len(data) >= guidSize && data[0] == 1:
+		return registry.ID{GUID: uuid.UUID(data[1:])}, data[guidSize:], true
+	}
+	return id, nil, false
+}
+
+// choose sets the current scanner by an id and what follows it, and returns what is left of that.
+func (s *scanner) choose(ctx context.Context, id registry.ID, rest []byte, guess bool) ([]byte, error) {
+	if s.Schemas != nil && (id != s.lastID || len(s.byID) == 0) {
+		next, err := s.scannerOf(ctx, id, guess)
+		if err != nil {
+			return nil, err
+		}
+		s.last, s.lastID = next, id
+	}
+	s.current = s.last
+	if indexed, ok := s.current.(Indexed); ok {
+		return indexed.Pick(rest)
+	}
+	return rest, nil
+}
+
+func (s *scanner) scannerOf(ctx context.Context, id registry.ID, guess bool) (plan.Scanner, error) {
+	if known := s.byID[id]; known != nil {
+		return known, nil
+	}
+	found, err := s.Schemas.get(ctx, id, guess)
+	if err != nil {
+		return nil, err
+	}
+	if s.Type != "" && found.language != s.Type {
+		return nil, fmt.Errorf("%s is %s, and the format is set to %s", id, found.language, s.Type)
+	}
+	s.byID[id] = found.format.NewScanner()
+	return s.byID[id], nil
+}
