@@ -23,21 +23,58 @@ var (
 
 const crashPartitions = 4
 
+// A landing is how a storm sees its destination.
+type landing struct {
+	// written counts the data files that workers have written, committed or not.
+	written func() int
+	// readers return the rows, with the columns p, o and n for partition, offset and value.
+	// The first is also asked while workers run, when it may fail.
+	readers []outsideReader
+}
+
+type outsideReader struct {
+	name string
+	rows func() ([]rig.Row, error)
+}
+
+// deltaReaders read the Delta table at the location that place returns.
+func deltaReaders(place func() (string, error)) (readers []outsideReader) {
+	for _, reader := range rig.Readers {
+		readers = append(readers, outsideReader{reader.Name, func() ([]rig.Row, error) {
+			location, err := place()
+			if err != nil {
+				return nil, err
+			}
+			return reader.Try(location, "select _kafka_partition as p, _kafka_offset as o, n from t")
+		}})
+	}
+	return readers
+}
+
 // A storm keeps records arriving for two workers, and does them harm.
 type storm struct {
 	*pipeline
+	landing
 	rand    *rand.Rand
 	workers [2]*rig.Process
 	sent    map[string]int // each record's n, by "partition/offset"
 }
 
 func TestKilledAndFrozenWorkersLoseAndDoubleNothing(t *testing.T) {
-	t.Logf("-crash.seed=%d", *crashSeed)
-	s := &storm{pipeline: newPipeline(t, crashPartitions), rand: rand.New(rand.NewPCG(*crashSeed, 0)), sent: map[string]int{}}
-	s.workers = [2]*rig.Process{s.stream(), s.stream()}
+	p := newPipeline(t, crashPartitions)
+	written := func() int { return len(p.files("*.parquet")) }
+	p.storm(*crashKills, landing{written, deltaReaders(func() (string, error) { return p.table, nil })})
+	p.expectOrphans(p.table)
+}
 
-	for kill := range *crashKills {
-		if kill%8 == 4 {
+// storm puts a pipeline of crashPartitions partitions through a storm, with one freeze
+// for each eight kills or part thereof, and checks that every record has landed once.
+func (p *pipeline) storm(kills int, l landing) {
+	p.t.Logf("-crash.seed=%d", *crashSeed)
+	s := &storm{pipeline: p, landing: l, rand: rand.New(rand.NewPCG(*crashSeed, 0)), sent: map[string]int{}}
+	s.workers = [2]*rig.Process{s.stream(), s.stream()}
+	for kill := range kills {
+		if kill%8 == 1 {
 			s.freeze(s.workers[0])
 		}
 		victim := s.rand.IntN(2)
@@ -48,18 +85,39 @@ func TestKilledAndFrozenWorkersLoseAndDoubleNothing(t *testing.T) {
 		s.workers[victim] = s.stream()
 	}
 	s.awaitCommits()
-	s.awaitRows(len(s.sent), s.workers[:]...)
+	s.awaitSent()
 	s.stop(s.workers[:]...)
-
-	for _, reader := range rig.Readers {
+	for _, reader := range l.readers {
 		s.expectEachRecordOnce(reader)
 	}
-	// A data file that no commit names shows a worker stopped between writing and committing.
-	orphans := len(s.files("*.parquet")) - s.committedFiles()
-	t.Logf("%d records, %d commits, %d orphaned files", len(s.sent), len(s.files("_delta_log/*.json")), orphans)
-	if orphans == 0 {
-		t.Error("no kill interrupted a commit, so this test proved little")
+}
+
+// expectOrphans looks in a Delta table on disk for data files that no commit names. Each
+// shows a worker stopped between writing and committing.
+func (p *pipeline) expectOrphans(table string) {
+	local := &pipeline{t: p.t, table: table}
+	orphans, entries := len(local.files("*.parquet")), local.files("_delta_log/*.json")
+	for _, path := range entries {
+		entry, err := os.ReadFile(path)
+		if err != nil {
+			p.t.Fatal(err)
+		}
+		orphans -= bytes.Count(entry, []byte(`{"add":`))
 	}
+	p.t.Logf("%d commits, %d orphaned files", len(entries), orphans)
+	if orphans == 0 {
+		p.t.Error("no kill interrupted a commit, so this test proved little")
+	}
+}
+
+// awaitSent waits until as many rows have landed as records were sent.
+func (s *storm) awaitSent() {
+	s.t.Helper()
+	rig.Eventually(s.t, fmt.Sprint("the destination has ", len(s.sent), " rows"), func() bool {
+		s.expectRunning(s.workers[:]...)
+		rows, _ := s.readers[0].rows()
+		return len(rows) >= len(s.sent)
+	})
 }
 
 // feed sends a few records to every partition.
@@ -96,8 +154,8 @@ func (s *storm) awaitMoment() {
 		time.Sleep(time.Duration(fraction * float64(60*time.Millisecond)))
 		return
 	}
-	files := len(s.files("*.parquet"))
-	for deadline := time.Now().Add(200 * time.Millisecond); len(s.files("*.parquet")) == files && time.Now().Before(deadline); {
+	files := s.written()
+	for deadline := time.Now().Add(200 * time.Millisecond); s.written() == files && time.Now().Before(deadline); {
 		time.Sleep(100 * time.Microsecond)
 	}
 	time.Sleep(time.Duration(fraction * float64(2*time.Millisecond)))
@@ -110,33 +168,26 @@ func (s *storm) freeze(w *rig.Process) {
 	s.awaitMoment()
 	w.Signal(syscall.SIGSTOP)
 	s.feed()
-	s.awaitRows(len(s.sent), s.workers[:]...)
+	s.awaitSent()
 	w.Signal(syscall.SIGCONT)
 }
 
-func (s *storm) committedFiles() (n int) {
-	for _, path := range s.files("_delta_log/*.json") {
-		entry, err := os.ReadFile(path)
-		if err != nil {
-			s.t.Fatal(err)
-		}
-		n += bytes.Count(entry, []byte(`{"add":`))
+func (s *storm) expectEachRecordOnce(reader outsideReader) {
+	rows, err := reader.rows()
+	if err != nil {
+		s.t.Fatal(err)
 	}
-	return n
-}
-
-func (s *storm) expectEachRecordOnce(reader rig.Reader) {
 	found := map[string]int{}
-	for _, row := range reader.Query(s.t, s.table, "select _kafka_partition as p, _kafka_offset as o, n from t") {
+	for _, row := range rows {
 		position := fmt.Sprint(row["p"], "/", row["o"])
 		found[position]++
 		if n, ok := s.sent[position]; !ok || fmt.Sprint(n) != fmt.Sprint(row["n"]) {
-			s.t.Fatalf("%s: row %v was never sent", reader.Name, row)
+			s.t.Fatalf("%s: row %v was never sent", reader.name, row)
 		}
 	}
 	for position := range s.sent {
 		if found[position] != 1 {
-			s.t.Fatalf("%s: the record at %s has %d rows", reader.Name, position, found[position])
+			s.t.Fatalf("%s: the record at %s has %d rows", reader.name, position, found[position])
 		}
 	}
 }

@@ -18,6 +18,7 @@ type pipeline struct {
 	t            *testing.T
 	kafka        *rig.Kafka
 	topic, table string
+	flags        []string // for every command
 }
 
 // newPipeline also lets the test run in parallel.
@@ -27,7 +28,7 @@ func newPipeline(t *testing.T, partitions int32, topicConfigs ...string) *pipeli
 }
 
 func pipelineOn(t *testing.T, k *rig.Kafka, partitions int32, topicConfigs ...string) *pipeline {
-	return &pipeline{t, k, k.Topic(t, partitions, topicConfigs...), filepath.Join(t.TempDir(), "table")}
+	return &pipeline{t, k, k.Topic(t, partitions, topicConfigs...), filepath.Join(t.TempDir(), "table"), nil}
 }
 
 func (p *pipeline) produce(values ...string) {
@@ -41,7 +42,7 @@ func (p *pipeline) send(b rig.Batch) []int64 {
 }
 
 func (p *pipeline) args(words ...string) []string {
-	return slices.Concat(words, []string{"-b", p.kafka.Addr, "-t", p.topic, "--to", p.table})
+	return slices.Concat(words, []string{"-b", p.kafka.Addr, "-t", p.topic, "--to", p.table}, p.flags)
 }
 
 // load runs a load that must report want.

@@ -35,10 +35,14 @@ var (
 type Row = map[string]any
 
 // Try runs a query in which `t` is the table at location, and double quotes
-// enclose a name.
+// enclose a name. DeltaRS and DuckDB also read the location of a site in MinIO.
 func (r Reader) Try(location, sql string) ([]Row, error) {
 	var rows []Row
-	err := r.script.call(r.Name, Args{"location": location, "sql": sql}, &rows)
+	args := Args{"location": location, "sql": sql}
+	if strings.HasPrefix(location, "s3://") {
+		args["s3"] = MinIO.running.S3()
+	}
+	err := r.script.call(r.Name, args, &rows)
 	return rows, err
 }
 

@@ -17,8 +17,9 @@ def connect() -> duckdb.DuckDBPyConnection:
     return db
 
 
-def delta_rs(location: str, sql: str) -> Any:
-    return pa.table(QueryBuilder().register("t", DeltaTable(location)).execute(sql).read_all()).to_pylist()
+def delta_rs(location: str, sql: str, s3: dict[str, str] | None = None) -> Any:
+    table = DeltaTable(location, storage_options=s3 and s3 | {"allow_http": "true"})
+    return pa.table(QueryBuilder().register("t", table).execute(sql).read_all()).to_pylist()
 
 
 def pyarrow(location: str, sql: str) -> Any:
@@ -28,8 +29,19 @@ def pyarrow(location: str, sql: str) -> Any:
         return db.sql(sql).to_arrow_table().to_pylist()
 
 
-def duck_db(location: str, sql: str) -> Any:
+def use_s3(db: duckdb.DuckDBPyConnection, s3: dict[str, str]) -> None:
+    import_extension("httpfs", con=db)
+    db.load_extension("httpfs")
+    db.execute(
+        "CREATE SECRET (TYPE s3, URL_STYLE path, USE_SSL false, ENDPOINT ?, REGION ?, KEY_ID ?, SECRET ?)",
+        [s3["endpoint"].removeprefix("http://"), s3["region"], s3["access_key_id"], s3["secret_access_key"]],
+    )
+
+
+def duck_db(location: str, sql: str, s3: dict[str, str] | None = None) -> Any:
     with connect() as db:
+        if s3:
+            use_s3(db, s3)
         import_extension("delta", con=db)
         db.load_extension("delta")
         db.table_function("delta_scan", [location]).create_view("t")

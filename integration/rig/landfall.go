@@ -2,6 +2,9 @@ package rig
 
 import (
 	"encoding/json"
+	"os"
+	"regexp"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -9,6 +12,8 @@ import (
 
 // patience bounds every wait, so that a stall fails one test and not the run.
 const patience = 90 * time.Second
+
+var cloudVariable = regexp.MustCompile(`^(AWS|AZURE|GOOGLE|STORAGE_EMULATOR)_`)
 
 var binary = sync.OnceValues(func() (string, error) { return Build("./cmd/landfall", shared.dir) })
 
@@ -23,7 +28,15 @@ func Binary(t testing.TB) string {
 // Start starts landfall, and kills it when the test ends.
 func Start(t testing.TB, args ...string) *Process {
 	t.Helper()
-	p, err := start(Command(Binary(t), args...))
+	return StartWith(t, nil, args...)
+}
+
+// StartWith is Start with more environment variables. The user's own cloud settings are left out.
+func StartWith(t testing.TB, env []string, args ...string) *Process {
+	t.Helper()
+	cmd := Command(Binary(t), args...)
+	cmd.Env = slices.Concat(slices.DeleteFunc(os.Environ(), cloudVariable.MatchString), []string{noMetadata}, env)
+	p, err := start(cmd)
 	check(t, err)
 	t.Cleanup(p.Kill)
 	return p

@@ -38,10 +38,15 @@ func Command(name string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// noMetadata keeps AWS clients from asking the machine's metadata service.
+const noMetadata = "AWS_EC2_METADATA_DISABLED=true"
+
 // Python returns a command that runs a script, named from the repository's
 // top, with the packages of integration/requirements.txt.
 func Python(script string, args ...string) *exec.Cmd {
-	return Command(tool("venv/bin/python"), append([]string{filepath.Join(Root(), script)}, args...)...)
+	cmd := Command(tool("venv/bin/python"), append([]string{filepath.Join(Root(), script)}, args...)...)
+	cmd.Env = append(os.Environ(), noMetadata)
+	return cmd
 }
 
 // Build compiles a main package of this module into dir, and returns the

@@ -44,6 +44,8 @@ type format struct {
 	store store.Store
 	log   *slog.Logger
 	at    *snapshot
+	// absent is set if the last look at the whole log found no table.
+	absent bool
 }
 
 func (f *format) Limits() schema.Limits {

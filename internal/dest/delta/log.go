@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 
 	"landfall/internal/dest/lake"
 	"landfall/internal/fault"
@@ -27,16 +28,18 @@ func entryPath(version int64) string { return fmt.Sprintf("%s/%020d.json", logFo
 // catchUp replays what was committed since f.at. It asks for entries by name, since the
 // cost of a listing may grow with the log.
 func (f *format) catchUp(ctx context.Context) error {
-	intact, err := f.intact(ctx)
-	if err != nil {
-		return err
-	}
-	if intact {
-		return f.replay(ctx, f.at)
+	if f.at.entry != [sha256.Size]byte{} {
+		// Usually the next entry is not there, and so one round trip tells all.
+		entries := f.fetch(ctx, f.at.version, 2)
+		if intact, err := f.at.endsWith(entries[0]); err != nil {
+			return err
+		} else if intact {
+			return f.replay(ctx, f.at, entries[1:])
+		}
 	}
 	s, err := f.load(ctx)
 	if err == nil {
-		f.at = s
+		f.at, f.absent = s, s.version < 0
 	}
 	return err
 }
@@ -45,45 +48,80 @@ func (f *format) catchUp(ctx context.Context) error {
 // table was dropped, or the entry was overwritten, or it expired and so freed the numbers
 // after it for a stale writer to win.
 func (f *format) intact(ctx context.Context) (bool, error) {
-	if f.at.entry == [sha256.Size]byte{} {
-		return false, nil
-	}
-	data, err := f.store.Get(ctx, entryPath(f.at.version))
-	if errors.Is(err, store.ErrNotFound) {
-		return false, nil
-	}
-	return err == nil && sha256.Sum256(data) == f.at.entry, err
+	return f.at.endsWith(f.fetch(ctx, f.at.version, 1)[0])
 }
 
-func (f *format) replay(ctx context.Context, s *snapshot) error {
-	for {
-		data, actions, err := f.readEntry(ctx, s.version+1)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil
-		} else if err != nil {
-			return err
+func (s *snapshot) endsWith(e fetched) (bool, error) {
+	if errors.Is(e.err, store.ErrNotFound) {
+		return false, nil
+	}
+	return e.err == nil && sha256.Sum256(e.data) == s.entry, e.err
+}
+
+// parallelEntries is the most entries that are asked for at once.
+const parallelEntries = 16
+
+// fetched is a log entry as it is stored, or why it could not be read.
+type fetched struct {
+	version int64
+	data    []byte
+	err     error
+}
+
+// fetch reads entries side by side.
+func (f *format) fetch(ctx context.Context, from, count int64) []fetched {
+	entries := make([]fetched, min(count, parallelEntries))
+	var reads sync.WaitGroup
+	for i := range entries {
+		reads.Go(func() {
+			e := &entries[i]
+			e.version = from + int64(i)
+			e.data, e.err = f.store.Get(ctx, entryPath(e.version))
+		})
+	}
+	reads.Wait()
+	return entries
+}
+
+// replay applies the given entries and all later ones, asking for more at a time as it goes.
+func (f *format) replay(ctx context.Context, s *snapshot, entries []fetched) error {
+	for ; ; entries = f.fetch(ctx, s.version+1, 2*int64(len(entries))) {
+		for _, e := range entries {
+			data, actions, err := e.parse()
+			if errors.Is(err, store.ErrNotFound) {
+				return nil
+			} else if err != nil {
+				return err
+			}
+			s.advance(data, actions)
 		}
-		s.advance(data, actions)
 	}
 }
 
 func (f *format) readEntry(ctx context.Context, version int64) ([]byte, []action, error) {
-	data, err := f.store.Get(ctx, entryPath(version))
-	if err != nil {
-		return nil, nil, err
+	return f.fetch(ctx, version, 1)[0].parse()
+}
+
+func (e fetched) parse() ([]byte, []action, error) {
+	if e.err != nil {
+		return nil, nil, e.err
 	}
-	actions, err := parseEntry(data)
+	actions, err := parseEntry(e.data)
 	if err != nil {
-		return nil, nil, fault.WithHint(fault.Final("%s is damaged: %w", entryPath(version), err), "Put the file back from a backup.")
+		return nil, nil, fault.WithHint(fault.Final("%s is damaged: %w", entryPath(e.version), err), "Put the file back from a backup.")
 	}
-	return data, actions, nil
+	return e.data, actions, nil
 }
 
 // recent yields, entry by entry, the adds and removes since the checkpoint that no later one replaces.
 func (f *format) recent(ctx context.Context) iter.Seq2[[]action, error] {
 	return func(yield func([]action, error) bool) {
-		for version := f.at.checkpoint.version + 1; version <= f.at.version; version++ {
-			_, actions, err := f.readEntry(ctx, version)
+		var entries []fetched
+		for version := f.at.checkpoint.version + 1; version <= f.at.version; version, entries = version+1, entries[1:] {
+			if len(entries) == 0 {
+				entries = f.fetch(ctx, version, f.at.version-version+1)
+			}
+			_, actions, err := entries[0].parse()
 			var standing []action
 			for line, a := range actions {
 				if file := a.file(); file != nil && f.at.newest[file.key()] == (place{version, line}) {
@@ -109,6 +147,9 @@ func (f *format) outdated(err error) error {
 
 // load reads the table from its newest usable checkpoint, or else from its first entry.
 func (f *format) load(ctx context.Context) (*snapshot, error) {
+	if f.absent && f.at.version < 0 { // if there is a log by now, it is short
+		return f.loadFrom(ctx, 0)
+	}
 	hint, err := f.readHint(ctx)
 	if err != nil {
 		return nil, err
@@ -157,7 +198,10 @@ func (f *format) loadFrom(ctx context.Context, from int64) (*snapshot, error) {
 		}
 		unusable = errors.Join(unusable, err)
 	}
-	if err := f.replay(ctx, s); err != nil {
+	if listing.newest < 0 {
+		return s, nil
+	}
+	if err := f.replay(ctx, s, f.fetch(ctx, s.version+1, listing.newest-s.version+1)); err != nil {
 		return nil, err
 	}
 	switch {
