@@ -107,6 +107,9 @@ func (s *Scanner) skipName(i int) int {
 
 func (s *Scanner) note(kind Kind, escaped bool, start, end int) {
 	if s.tape != nil {
-		s.tape = append(s.tape, token{kind: kind, escaped: escaped, start: int32(start), end: int32(end)})
+		// Filled in place: a token built on the stack is read back before its parts are stored.
+		s.tape = append(s.tape, token{})
+		t := &s.tape[len(s.tape)-1]
+		t.kind, t.escaped, t.start, t.end = kind, escaped, int32(start), int32(end)
 	}
 }

@@ -102,15 +102,45 @@ func (v Value) Text() []byte {
 	return text
 }
 
+// Is reports whether v, a string, is text written with no escapes.
+func (v Value) Is(text string) bool {
+	t := &v.tape.tokens[v.at]
+	return !t.escaped && string(v.tape.scanner.data[t.start+1:t.end-1]) == text
+}
+
 // Walk tells n the value.
 func (v Value) Walk(n *plan.Node) {
-	switch t, s := &v.tape.tokens[v.at], &v.tape.scanner; {
-	case n.Ignored():
+	t, s := &v.tape.tokens[v.at], &v.tape.scanner
+	switch {
 	case t.kind == Text && !t.escaped:
 		n.Text(s.data[t.start+1 : t.end-1])
+	case n.Ignored():
+	case t.kind == Object:
+		object := n.Object()
+		for name, value := range v.Fields() {
+			value.Walk(name.in(object))
+		}
+		object.Close()
+	case t.kind == List:
+		list := n.List()
+		for element := range v.Elements() {
+			element.Walk(list.Element())
+		}
+		list.Close()
 	default:
 		s.value(int(t.start), n, 0)
 	}
+}
+
+// in returns the node of object that v names.
+func (v Value) in(object *plan.Node) *plan.Node {
+	if data := v.tape.scanner.data[v.tape.tokens[v.at].start:]; len(data) >= keyRoom {
+		key, _ := cutKey((*[16]byte)(data[1:]))
+		if field := object.Keyed(key); field != nil {
+			return field
+		}
+	}
+	return object.Field(v.Text())
 }
 
 // Elements yields the elements of a list, and nothing for any other value.
