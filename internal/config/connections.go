@@ -51,12 +51,26 @@ func (l *loader) withConnections(root *node) *node {
 		}
 		settings, ok := l.connection(file, path, name, c.section)
 		if ok {
-			root = root.over(nest(settings, c.section))
+			root = root.over(placed(settings, c.section, root))
 		} else if len(*l.found) > 0 {
 			return nil
 		}
 	}
 	return root.over(defaults)
+}
+
+// placed puts a connection's settings under their section, and a cluster's registry under
+// format. A registry's login must not be sent to an address that the pipeline gives.
+func placed(settings *node, section string, pipeline *node) *node {
+	registry := settings.get("registry")
+	if section != "source" || registry == nil {
+		return nest(settings, section)
+	}
+	settings.entries = slices.DeleteFunc(settings.entries, func(e entry) bool { return e.key == "registry" })
+	if !pipeline.get("format").get("registry").get("url").absent() {
+		return nest(settings, section)
+	}
+	return nest(settings, section).over(nest(registry, "format", "registry"))
 }
 
 func (l *loader) readConnections(path string) *node {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"slices"
 	"unicode/utf8"
 
 	"landfall/internal/decode/plan"
@@ -62,7 +63,8 @@ func (k *keyReader) scan(ctx context.Context, r *record.Record) error {
 		return err
 	}
 	if k.rendered.Form != expr.Null {
-		k.text = append(k.rendered.Text, 0)[:len(k.rendered.Text)] // not nil, even if empty
+		k.rendered.Text = slices.Grow(k.rendered.Text, 1) // not nil, even if empty
+		k.text = k.rendered.Text
 	}
 	return k.row.Err
 }
