@@ -2,6 +2,7 @@ package batch
 
 import (
 	"bytes"
+	"slices"
 
 	"landfall/internal/schema"
 )
@@ -93,5 +94,23 @@ func (c *Column) appendValue(from *Column, i int) {
 		c.Floats = append(c.Floats, from.Floats[i])
 	default:
 		c.AppendBytes(from.BytesAt(i))
+	}
+}
+
+// AddFrom adds a copy of value i of from, which has the same type.
+func (c *Column) AddFrom(from *Column, i int) { c.appendSlots(from, from.At[i:i+1], c.parent.Slots-1) }
+
+// Clone returns a copy of b that shares no memory with it.
+func (b *Batch) Clone() *Batch {
+	clone := New(b.Schema)
+	clone.copy(&b.Column)
+	return clone
+}
+
+func (c *Column) copy(from *Column) {
+	c.At, c.Starts, c.Slots = slices.Clone(from.At), slices.Clone(from.Starts), from.Slots
+	c.Ints, c.Floats, c.Bytes = slices.Clone(from.Ints), slices.Clone(from.Floats), slices.Clone(from.Bytes)
+	for i, child := range c.Children {
+		child.copy(from.Children[i])
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"io"
 	"net/url"
+	"sync/atomic"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
 )
 
 // action is one line of a log entry, or one row of a checkpoint. One field is set.
@@ -88,6 +91,8 @@ type deletionVector struct {
 	SizeInBytes    int64  `json:"sizeInBytes"`
 	Cardinality    int64  `json:"cardinality"`
 	MaxRowIndex    *int64 `json:"maxRowIndex,omitempty"`
+
+	rows atomic.Pointer[roaring64.Bitmap] // once read
 }
 
 // fileKey is a logical file's identity: a hash of its name, and of its deletion vector if it has one.

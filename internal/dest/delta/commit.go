@@ -16,6 +16,15 @@ import (
 const engineName = "Landfall"
 
 func (f *format) Commit(ctx context.Context, u lake.Update) (lake.Snapshot, error) {
+	if u.Schema.Keyed() && f.at.version >= 0 {
+		if _, err := f.keyedFiles(ctx); err != nil {
+			return lake.Snapshot{}, err
+		}
+	}
+	var err error
+	if u.Add, err = f.writeVectors(ctx, u.Add); err != nil {
+		return lake.Snapshot{}, err
+	}
 	actions, err := f.at.actions(u, time.Now().UnixMilli())
 	if err != nil {
 		return lake.Snapshot{}, err
@@ -64,12 +73,25 @@ func (s *snapshot) actions(u lake.Update, now int64) ([]action, error) {
 		actions = append(actions, action{Remove: gone})
 	}
 	for _, file := range u.Add {
+		actions = append(actions, action{Add: s.addOf(file, table, now)})
+	}
+	return actions, nil
+}
+
+// addOf returns the add of a new file, or of a live one that has a new deletion vector.
+func (s *snapshot) addOf(file lake.File, table *definition, now int64) (a *add) {
+	if live, ok := file.Entry.(fileAction); ok {
+		a = s.adds[live.key()]
+	} else {
 		// Of the characters in our paths, only this one means anything in a URI.
 		path := strings.ReplaceAll(file.Path, "%", "%25")
 		added := fileAction{Path: path, PartitionValues: table.encodePartition(file.Partition), Size: new(file.Size), DataChange: true}
-		actions = append(actions, action{Add: &add{fileAction: added, ModificationTime: now, Stats: file.Entry.(string)}})
+		a = &add{fileAction: added, ModificationTime: now, Stats: file.Entry.(string)}
 	}
-	return actions, nil
+	if file.Deletions != nil {
+		return a.masked(file.Deletions.(*deletionVector), file.Rows)
+	}
+	return a
 }
 
 func (s *snapshot) commitInfo(u lake.Update, now int64) map[string]any {
@@ -80,6 +102,9 @@ func (s *snapshot) commitInfo(u lake.Update, now int64) map[string]any {
 	info := map[string]any{
 		"timestamp": now, "operation": "WRITE", "operationParameters": map[string]string{"mode": mode},
 		"isBlindAppend": mode == "Append", "engineInfo": engineName, "txnId": u.ID,
+	}
+	if u.Schema.Keyed() && !u.Overwrite {
+		info["operation"], info["operationParameters"], info["isBlindAppend"] = "MERGE", map[string]string{}, false
 	}
 	if s.version >= 0 {
 		info["readVersion"] = s.version

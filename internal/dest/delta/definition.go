@@ -3,6 +3,7 @@ package delta
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"landfall/internal/dest/parts"
@@ -26,6 +27,8 @@ const (
 	sourceNote    = "source"   // the record's name for the field, where it is not the column's
 	inferredNote  = "inferred" // the type was chosen from values
 	kindNote      = "kind"     // what a string holds: numeral or json
+	keyNote       = "key"      // the column's place in the primary key, from 1
+	ordersNote    = "order_by"
 	derivedNote   = notePrefix + "partition.column"
 	transformNote = notePrefix + "partition.transform"
 )
@@ -73,6 +76,9 @@ func define(m *metadata) (*definition, error) {
 	}
 	for i, f := range columns {
 		f.Own = d.root.Fields[i].Metadata[notePrefix+sourceNote] == nil && likeOwn(f)
+		if f.Name == schema.DeletedColumn && schema.StructOf(columns...).Index(schema.RankColumn) < 0 {
+			f.Own = false // others use this name too
+		}
 		if !derived[f.Name] {
 			d.schema.Fields = append(d.schema.Fields, f)
 		}
@@ -83,7 +89,7 @@ func define(m *metadata) (*definition, error) {
 // likeOwn reports whether a column has the name and type of one that Landfall fills.
 func likeOwn(f schema.Field) bool {
 	return strings.HasPrefix(f.Name, "_") &&
-		slices.ContainsFunc(schema.OwnFields(), func(own schema.Field) bool { return own.Name == f.Name && own.Type.Equal(f.Type) })
+		slices.ContainsFunc(append(schema.OwnFields(), schema.KeyedFields()...), func(own schema.Field) bool { return own.Name == f.Name && own.Type.Equal(f.Type) })
 }
 
 // readPartition takes a derived column for a plain one if its source was dropped or renamed.
@@ -106,6 +112,9 @@ func (d *definition) readFields(fields []field, parent expr.Path) ([]schema.Fiel
 		if source, ok := from.Metadata.text(notePrefix + sourceNote); ok {
 			f.Source = source
 		}
+		place, _ := from.Metadata.text(notePrefix + keyNote)
+		f.Key, _ = strconv.Atoi(place)
+		f.Orders = from.Metadata[notePrefix+ordersNote] != nil
 		if d.mapped() {
 			f.Physical, _ = from.Metadata.text(physicalKey)
 			if json.Unmarshal(from.Metadata[columnIDKey], &f.ID) != nil || f.Physical == "" {

@@ -49,7 +49,7 @@ type format struct {
 }
 
 func (f *format) Limits() schema.Limits {
-	return schema.Limits{NoEmptyPartition: true, NoRewrite: f.at.table.enabled(appendOnlyKey)}
+	return schema.Limits{NoEmptyPartition: true, Keys: true, NoRewrite: f.at.table.enabled(appendOnlyKey)}
 }
 
 func (f *format) Check(ctx context.Context) error { return f.store.Check(ctx, logFolder) }

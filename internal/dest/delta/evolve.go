@@ -28,6 +28,13 @@ func (d *definition) evolve(s *schema.Schema) (*definition, error) {
 	}
 	m.PartitionColumns, m.Configuration, m.Format.Options = []string{}, cloneMap(m.Configuration), cloneMap(m.Format.Options)
 
+	if s.Keyed() {
+		if err := d.takesKeys(); err != nil {
+			return nil, err
+		}
+		m.Configuration[enableVectorsKey] = "true"
+	}
+
 	e := &evolver{from: d}
 	columns := slices.Clone(s.Fields)
 	for _, level := range s.PartitionBy {
@@ -109,6 +116,12 @@ func (e *evolver) fields(fields []schema.Field, old []field, parent expr.Path) [
 		})
 		if !f.Own && (f.Source != f.Name || parent == nil && likeOwn(f)) {
 			n.set(notePrefix+sourceNote, f.Source)
+		}
+		if f.Key > 0 {
+			n.set(notePrefix+keyNote, strconv.Itoa(f.Key))
+		}
+		if f.Orders {
+			n.set(notePrefix+ordersNote, "true")
 		}
 		if odd := strings.ContainsAny(f.Name, needsMapping); !known && (odd || e.from.mapped()) {
 			e.oddName = e.oddName || odd

@@ -30,7 +30,7 @@ var impliedFeatures = [listingWriter][]string{
 }
 
 // honoured holds the features that we keep to whether or not they are in use.
-var honoured = []string{"appendOnly", columnMapping, timestampNtz, "deletionVectors", "domainMetadata", "vacuumProtocolCheck"}
+var honoured = []string{"appendOnly", columnMapping, timestampNtz, deletionVectors, "domainMetadata", "vacuumProtocolCheck"}
 
 // use is how to tell that a feature is in use: by a prefix of a table property's key, of
 // a key of a column's metadata, or by a property that is true. A variant column is refused as a type.
@@ -108,6 +108,8 @@ func (s *snapshot) writable(removing bool) error {
 	case limited != nil:
 		return fault.WithHint(fault.Final("column %q is a char or varchar, whose length Landfall does not check", limited.Name),
 			"Change its type to string, or load into another table.")
+	case d.schema.Keyed():
+		return d.takesKeys()
 	case removing && d.enabled(appendOnlyKey):
 		return fault.WithHint(fault.Final("the table is appendOnly, so its rows cannot be replaced, nor rewritten to widen a column"),
 			"Set its property %s to false, or run again with strategy: append.", appendOnlyKey)
@@ -143,6 +145,9 @@ func (d *definition) noted(prefix string) (found *field) {
 func (d *definition) features() (features []string) {
 	if d.mapped() {
 		features = append(features, columnMapping)
+	}
+	if d.schema.Keyed() {
+		features = append(features, deletionVectors)
 	}
 	d.root.walk(nil, func(_ *field, t *dataType) {
 		if t.Type == scalarNames[schema.TimestampNTZ] && !slices.Contains(features, timestampNtz) {

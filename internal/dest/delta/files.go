@@ -21,27 +21,58 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 			yield(lake.File{}, fault.WithHint(fault.Final("there is no Delta table there"), "Check the location, or load into it first."))
 			return
 		}
+		if !s.table.schema.Keyed() {
+			for a, err := range f.readAdds(ctx) {
+				if err != nil {
+					yield(lake.File{}, err)
+				}
+				if err != nil || !yield(s.table.file(a.fileAction), nil) {
+					return
+				}
+			}
+			return
+		}
+		adds, err := f.keyedFiles(ctx)
+		if err != nil {
+			yield(lake.File{}, err)
+		}
+		for _, a := range adds {
+			file := s.table.file(a.fileAction)
+			if file.Rows = a.rows(); !yield(file, nil) {
+				return
+			}
+		}
+	}
+}
+
+// readAdds yields the add of each live file, and ends at the first error.
+func (f *format) readAdds(ctx context.Context) iter.Seq2[*add, error] {
+	return func(yield func(*add, error) bool) {
+		s := f.at
 		for rows, err := range f.checkpointRows(ctx, s.checkpoint.parts, checkpointColumns) {
 			if err != nil {
-				yield(lake.File{}, err)
+				yield(nil, err)
 				return
 			}
 			adds := rows.Child("add")
 			for i := range adds.At {
-				var a fileAction
-				err := json.Unmarshal(adds.AppendJSON(nil, i), &a)
-				if _, replaced := s.newest[a.key()]; !replaced && !yield(s.table.file(a), err) {
+				a := &add{}
+				if err := json.Unmarshal(adds.AppendJSON(nil, i), a); err != nil {
+					yield(nil, err)
+					return
+				}
+				if _, replaced := s.newest[a.key()]; !replaced && !yield(a, nil) {
 					return
 				}
 			}
 		}
 		for actions, err := range f.recent(ctx) {
 			if err != nil {
-				yield(lake.File{}, err)
+				yield(nil, err)
 				return
 			}
 			for _, a := range actions {
-				if a.Add != nil && !yield(s.table.file(a.Add.fileAction), nil) {
+				if a.Add != nil && !yield(a.Add, nil) {
 					return
 				}
 			}

@@ -73,7 +73,7 @@ func FuzzVector(f *testing.F) {
 		if json.Unmarshal(descriptor, &v) != nil {
 			return
 		}
-		if deleted, err := v.Load(t.Context(), empty); err == nil && deleted(3) && v.Cardinality == 0 {
+		if deleted, err := v.Load(t.Context(), empty); err == nil && deleted.Contains(3) && v.Cardinality == 0 {
 			t.Fatal("an empty vector deletes a row")
 		}
 	})

@@ -84,6 +84,9 @@ func (c commitSummary) parameter(key string) string {
 
 // empties reports whether the commit left none of the rows of a table of so many files.
 func (c commitSummary) empties(files int) bool {
+	if c.text("engineInfo") == engineName && c.text("operation") == "MERGE" {
+		return false // the changes of a keyed table said so
+	}
 	// These write the rows that they keep to new files.
 	selective := slices.Contains([]string{"DELETE", "UPDATE", "MERGE"}, c.text("operation")) ||
 		c.parameter("predicate") != "" || c.text("engineInfo") == engineName

@@ -24,6 +24,7 @@ type snapshot struct {
 
 	live map[fileKey]int64 // the size of each live file
 	size int64
+	adds map[fileKey]*add // all of each, once a keyed table has needed that
 
 	checkpoint checkpoint        // the one that the replay started from, or version -1
 	newest     map[fileKey]place // each file's last action since then
@@ -50,6 +51,10 @@ func (s *snapshot) advance(entry []byte, actions []action) {
 			s.newest[key] = place{s.version, line}
 			s.size -= s.live[key]
 			delete(s.live, key)
+			delete(s.adds, key)
+			if a.Add != nil && s.adds != nil {
+				s.adds[key] = a.Add
+			}
 			if a.Add != nil {
 				s.addLive(key, file.size())
 			}

@@ -44,7 +44,7 @@ func newStatsRule(d *definition) (rule statsRule) {
 	}
 	rule.first = defaultIndexedColumns
 	for _, f := range d.schema.Fields {
-		if f.Own && f.Name != schema.RescuedColumn {
+		if f.Own && f.Name != schema.RescuedColumn || f.Key > 0 {
 			rule.paths = append(rule.paths, []string{f.StoredName()})
 		}
 	}

@@ -35,8 +35,14 @@ func (v *deletionVector) ID() string {
 	return fmt.Sprintf("%s%s@%d", v.StorageType, v.PathOrInlineDv, *v.Offset)
 }
 
+// Count implements [lake.Deletions].
+func (v *deletionVector) Count() int64 { return v.Cardinality }
+
 // Load implements [lake.Deletions].
-func (v *deletionVector) Load(ctx context.Context, st store.Store) (deleted func(row uint64) bool, err error) {
+func (v *deletionVector) Load(ctx context.Context, st store.Store) (*roaring64.Bitmap, error) {
+	if rows := v.rows.Load(); rows != nil {
+		return rows, nil
+	}
 	data, err := v.read(ctx, st)
 	if err != nil {
 		return nil, err
@@ -53,7 +59,8 @@ func (v *deletionVector) Load(ctx context.Context, st store.Store) (deleted func
 	if _, err := rows.ReadFrom(bytes.NewReader(data)); err != nil || rows.GetCardinality() != uint64(v.Cardinality) {
 		return nil, errBadVector
 	}
-	return rows.Contains, nil
+	v.rows.Store(rows)
+	return rows, nil
 }
 
 func (v *deletionVector) read(ctx context.Context, st store.Store) ([]byte, error) {
@@ -66,7 +73,7 @@ func (v *deletionVector) read(ctx context.Context, st store.Store) ([]byte, erro
 		if err != nil || len(id) != len(uuid.UUID{}) || v.Offset == nil {
 			return nil, errBadVector
 		}
-		return readVector(ctx, st, path.Join(folder, fmt.Sprintf("deletion_vector_%s.bin", uuid.UUID(id))), *v.Offset, v.SizeInBytes)
+		return readVector(ctx, st, path.Join(folder, vectorName(uuid.UUID(id))), *v.Offset, v.SizeInBytes)
 	}
 	return nil, errAbsolute
 }

@@ -14,6 +14,7 @@ import (
 	"landfall/internal/batch"
 	"landfall/internal/dest"
 	"landfall/internal/fault"
+	"landfall/internal/keyed"
 	"landfall/internal/ledger"
 	"landfall/internal/record"
 	"landfall/internal/schema"
@@ -32,6 +33,8 @@ type state struct {
 	rows      []*batch.Batch
 	pipelines map[string]pipeline
 	commits   []string
+	keys      keyMemory
+	baseless  map[string][]record.DeadLetter // by commit
 }
 
 type pipeline struct {
@@ -143,6 +146,7 @@ func (t *Table) Commit(ctx context.Context, c dest.Commit) (head dest.Head, err 
 		next, err := t.memory.state.apply(t.name, c)
 		if err == nil {
 			t.memory.state, head = next, next.head(t.name)
+			head.Baseless = next.baseless[c.ID]
 		}
 		return err
 	})
@@ -165,7 +169,10 @@ func (s state) apply(name string, c dest.Commit) (_ state, err error) {
 		return s, fmt.Errorf("%w: %s", ledger.ErrConflict, own.disturbed)
 	}
 	if c.Overwrite {
-		s.rows, own = nil, pipeline{ledger: own.ledger}
+		s.rows, s.keys, own = nil, keyMemory{}, pipeline{ledger: own.ledger}
+	}
+	if err := s.checkKey(c); err != nil {
+		return s, err
 	}
 	if own.ledger, err = own.ledger.Apply(c.Change); err != nil {
 		return s, err
@@ -175,18 +182,8 @@ func (s state) apply(name string, c dest.Commit) (_ state, err error) {
 	if own.letters, err = retire(own.letters, c.Retire); err != nil {
 		return s, err
 	}
-	s.rows = slices.Clone(s.rows)
-	for _, note := range c.Staged {
-		s.rows = append(s.rows, note.(staged).rows...)
-		own.letters = slices.Concat(own.letters, note.(staged).letters)
-	}
-	for i, rows := range s.rows {
-		if rows.Schema.Equal(c.Schema) {
-			continue
-		}
-		if s.rows[i], err = batch.Convert(rows, c.Schema); err != nil {
-			return s, err
-		}
+	if err := s.add(&own, c); err != nil {
+		return s, err
 	}
 	if s.id == "" {
 		s.id = uuid.NewString()
@@ -196,6 +193,45 @@ func (s state) apply(name string, c dest.Commit) (_ state, err error) {
 	pipelines[name] = own
 	s.schema, s.pipelines, s.commits = c.Schema, pipelines, append(slices.Clip(s.commits), c.ID)
 	return s, nil
+}
+
+// add adds what c staged.
+func (s *state) add(own *pipeline, c dest.Commit) (err error) {
+	s.rows = slices.Clone(s.rows)
+	var baseless []record.DeadLetter
+	for _, note := range c.Staged {
+		own.letters = slices.Concat(own.letters, note.(staged).letters)
+		if !c.Schema.Keyed() {
+			s.rows = append(s.rows, note.(staged).rows...)
+			continue
+		}
+		more, err := s.merge(note.(staged), c.Schema)
+		if err != nil {
+			return err
+		}
+		baseless = append(baseless, more...)
+	}
+	own.letters, own.totals = slices.Concat(own.letters, withIDs(baseless)), dest.Head{Baseless: baseless}.Settled(own.totals)
+	earlier := s.baseless
+	s.baseless = map[string][]record.DeadLetter{c.ID: baseless}
+	maps.Copy(s.baseless, earlier)
+	for i, rows := range s.rows {
+		if rows.Schema.Equal(c.Schema) {
+			continue
+		}
+		if s.rows[i], err = batch.Convert(rows, c.Schema); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func withIDs(letters []record.DeadLetter) []record.DeadLetter {
+	letters = slices.Clone(letters)
+	for i := range letters {
+		letters[i].ID = uuid.New()
+	}
+	return letters
 }
 
 func retire(letters []record.DeadLetter, ids []record.LetterID) ([]record.DeadLetter, error) {
@@ -231,7 +267,7 @@ func each[T any](items []T) iter.Seq2[T, error] {
 }
 
 // Limits implements dest.Table.
-func (t *Table) Limits() schema.Limits { return schema.Limits{} }
+func (t *Table) Limits() schema.Limits { return schema.Limits{Keys: true} }
 
 // Check implements dest.Table.
 func (t *Table) Check(ctx context.Context) error { return t.call(ctx, Call{Name: "Check"}, noEffect) }
@@ -247,34 +283,24 @@ func (t *Table) NewBuffer() dest.Buffer {
 
 type staged struct {
 	rows    []*batch.Batch
+	changes [][]keyed.Change // of each batch
 	letters []record.DeadLetter
 }
 
 type buffer struct {
-	table *Table
-	size  atomic.Int64
-	mu    sync.Mutex
-	rows  []*batch.Batch
+	table   *Table
+	size    atomic.Int64
+	mu      sync.Mutex
+	rows    []*batch.Batch
+	changes [][]keyed.Change
 }
 
-func (b *buffer) Add(rows *batch.Batch) error {
-	own := batch.New(rows.Schema)
-	own.Append(rows, rows.At)
-	b.size.Add(own.Size())
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.rows = append(b.rows, own)
-	return nil
-}
+func (b *buffer) Add(rows *batch.Batch) error { return b.AddChanges(rows, nil) }
 
 func (b *buffer) Size() int64 { return b.size.Load() }
 
 func (b *buffer) Stage(ctx context.Context, _, _ *schema.Schema, letters []record.DeadLetter) (dest.Staged, error) {
-	letters = slices.Clone(letters)
-	for i := range letters {
-		letters[i].ID = uuid.New()
-	}
-	return staged{b.rows, letters}, b.table.call(ctx, Call{Name: "Stage"}, noEffect)
+	return staged{b.rows, b.changes, withIDs(letters)}, b.table.call(ctx, Call{Name: "Stage"}, noEffect)
 }
 
 func (b *buffer) Close() { b.table.Buffers.Add(-1) }

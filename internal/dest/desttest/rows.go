@@ -25,13 +25,13 @@ func build(t *testing.T, s *schema.Schema, rows ...string) *batch.Batch {
 	return b
 }
 
-func fillFields(t *testing.T, c *batch.Column, object any) {
+func fillFields(t testing.TB, c *batch.Column, object any) {
 	for name, value := range object.(map[string]any) {
 		fill(t, c.Child(name), value)
 	}
 }
 
-func fill(t *testing.T, c *batch.Column, value any) {
+func fill(t testing.TB, c *batch.Column, value any) {
 	switch {
 	case value == nil:
 	case c.Kind == schema.Struct:

@@ -12,6 +12,7 @@ import (
 	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
 	"landfall/internal/ledger"
+	"landfall/internal/record"
 	"landfall/internal/store"
 )
 
@@ -32,6 +33,7 @@ type staged struct {
 	at      time.Time
 	files   []File
 	letters []string
+	pending *File // of a keyed table, the changes that are not in files
 }
 
 // attempt is what the tries of one commit share.
@@ -40,6 +42,8 @@ type attempt struct {
 	// since is the pipeline's count of commits before the first try.
 	since   int64
 	rewrite rewrite
+	// baseless holds the dead letters that the last try made.
+	baseless []record.DeadLetter
 }
 
 // now reads the wall clock alone, which unlike the monotonic one runs on while the machine sleeps.
@@ -83,7 +87,10 @@ func (t *Table) Commit(ctx context.Context, c dest.Commit) (dest.Head, error) {
 		}
 	}
 	t.attempt.rewrite = rewrite{}
-	return t.head(ctx)
+	t.dropPending(ctx, c)
+	head, err := t.head(ctx)
+	head.Baseless = t.attempt.baseless
+	return head, err
 }
 
 // try commits c on top of the snapshot, and returns the state file that it wrote, if any.
@@ -105,11 +112,21 @@ func (t *Table) try(ctx context.Context, c dest.Commit) (*state, error) {
 		}
 		update.Add, letters = append(update.Add, s.files...), append(letters, s.letters...)
 	}
+	if c.Schema.Keyed() && len(c.Staged) > 0 {
+		made, err := t.mergeKeys(ctx, c, &update, next)
+		if err != nil {
+			return nil, err
+		}
+		letters = append(letters, made...)
+	}
 	if err := t.reconcile(ctx, &update); err != nil {
 		return nil, err
 	}
-	if len(update.Add) > 0 {
-		next.Rows = &Mark{Version: next.TableVersion, File: update.Add[0].Path}
+	// A commit that only removes rows is marked by no file, and a restore undoes it all the same.
+	if i := slices.IndexFunc(update.Add, func(f File) bool { return f.Deletions == nil }); i >= 0 {
+		next.Rows = &Mark{Version: next.TableVersion, File: update.Add[i].Path}
+	} else if len(update.Add) > 0 || len(update.Remove) > 0 && !c.Overwrite {
+		next.Rows = &Mark{Version: next.TableVersion}
 	}
 	if next.Letters, err = next.Letters.With(ctx, t.store, deadFolder, letters); err != nil {
 		return nil, err
@@ -150,13 +167,16 @@ func (t *Table) admit(ctx context.Context, c dest.Commit) (*state, error) {
 		return nil, fault.WithHint(fault.Final("cannot overwrite %s: it also holds the rows of pipelines %q", t.store, slices.Sorted(maps.Keys(head.Others))),
 			"Use strategy: append, or another location.")
 	}
+	if err := t.checkKey(c); err != nil {
+		return nil, err
+	}
 	last := t.state()
 	next := &state{Version: stored.Version, Pipeline: t.pipeline, Previous: last.Number, TableVersion: t.snapshot.Version + 1, Ledger: moved}
 	next.Commits = slices.Concat(last.Commits[max(0, len(last.Commits)+1-recentCommits):], []string{c.ID})
 	if !c.Overwrite {
 		next.Totals, next.Letters = last.Totals, last.Letters
 		if head.Disturbed == "" {
-			next.Rows = last.Rows
+			next.Rows, next.Keys = last.Rows, last.Keys
 		}
 	}
 	next.Totals.Add(c.Counts)
@@ -176,6 +196,9 @@ func (t *Table) checkUploads(ctx context.Context, s *staged) error {
 	names := slices.Clone(s.letters)
 	for _, f := range s.files {
 		names = append(names, f.Path)
+	}
+	if s.pending != nil {
+		names = append(names, s.pending.Path)
 	}
 	for _, name := range names {
 		if _, err := t.store.Stat(ctx, name); errors.Is(err, store.ErrNotFound) {

@@ -12,6 +12,8 @@ import (
 	"errors"
 	"iter"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"landfall/internal/parquet"
 	"landfall/internal/schema"
 	"landfall/internal/store"
@@ -71,6 +73,8 @@ type Mark struct {
 type File struct {
 	Path string // in the store
 	Size int64
+	// Rows counts deleted ones too. It is 0 if unknown, as for a live file of a table with no key.
+	Rows int64
 	// Partition holds a value per level, as batch.Column.AppendText writes it; nil is null.
 	Partition []*string
 	// Schema is the one to read the file under.
@@ -87,8 +91,9 @@ type File struct {
 type Deletions interface {
 	// ID changes whenever the rows do.
 	ID() string
-	// Load returns a test of a row's place in the file.
-	Load(ctx context.Context, st store.Store) (deleted func(row uint64) bool, err error)
+	Count() int64
+	// Load returns their places in the file, which the caller must not change.
+	Load(ctx context.Context, st store.Store) (*roaring64.Bitmap, error)
 }
 
 // identity is the same for two files just when they yield the same rows.

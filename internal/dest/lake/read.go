@@ -1,7 +1,6 @@
 package lake
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,14 +10,10 @@ import (
 	"landfall/internal/batch"
 	"landfall/internal/dest/parts"
 	"landfall/internal/dest/stored"
-	"landfall/internal/fault"
 	"landfall/internal/parquet"
 	"landfall/internal/record"
 	"landfall/internal/store"
 )
-
-// smallFile is the size up to which a file is read in one request, and not column by column.
-const smallFile = 4 << 20
 
 // Rows implements [dest.Reader].
 func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
@@ -83,7 +78,7 @@ func (t *Table) read(ctx context.Context, files []File) iter.Seq2[*batch.Batch, 
 			for rows, err := range ReadParquet(ctx, t.store, f) {
 				if err == nil {
 					rows = keep(rows)
-					err = fillPartition(rows, f)
+					err = parts.FillPartition(rows, f.Partition)
 				}
 				if !yield(rows, err) || err != nil {
 					return
@@ -105,7 +100,7 @@ func (t *Table) liveRows(ctx context.Context, f File) (func(*batch.Batch) *batch
 	var seen uint64
 	live := batch.New(f.Schema)
 	return func(rows *batch.Batch) *batch.Batch {
-		keep := slices.DeleteFunc(parts.RowRange(0, rows.Slots), func(row int32) bool { return deleted(seen + uint64(row)) })
+		keep := slices.DeleteFunc(parts.RowRange(0, rows.Slots), func(row int32) bool { return deleted.Contains(seen + uint64(row)) })
 		seen += uint64(rows.Slots)
 		live.Truncate(0)
 		live.Append(rows, keep)
@@ -123,65 +118,14 @@ func ReadParquet(ctx context.Context, st store.Store, f File) iter.Seq2[*batch.B
 			return
 		}
 		defer object.Close()
-		source := &watchedReader{ReaderAt: object}
-		if object.Size() <= smallFile {
-			whole := make([]byte, object.Size())
-			if _, _ = source.ReadAt(whole, 0); source.err != nil {
-				yield(nil, fmt.Errorf("read %s: %w", f.Path, source.err))
-				return
+		decode := func(file io.ReaderAt) iter.Seq2[*batch.Batch, error] { return parquet.Read(file, object.Size(), f.Schema) }
+		for rows, err := range parts.Read(ctx, object, decode) {
+			if err != nil {
+				err = fmt.Errorf("read %s: %w", f.Path, err)
 			}
-			source.ReaderAt = bytes.NewReader(whole)
-		}
-		for rows, err := range parquet.Read(source, object.Size(), f.Schema) {
-			switch {
-			case err == nil:
-				err = ctx.Err()
-			case source.err != nil:
-				err = fmt.Errorf("read %s: %w", f.Path, source.err)
-			default:
-				err = fault.Final("read %s: %w", f.Path, err)
-			}
-			if !yield(rows, err) || err != nil {
+			if !yield(rows, err) {
 				return
 			}
 		}
 	}
-}
-
-// watchedReader remembers a failure of the store.
-type watchedReader struct {
-	io.ReaderAt
-	err error
-}
-
-func (r *watchedReader) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := r.ReaderAt.ReadAt(p, offset)
-	if err != nil && err != io.EOF && offset >= 0 {
-		r.err = err
-	}
-	return n, err
-}
-
-// fillPartition fills the columns that the file holds as partition values alone.
-func fillPartition(rows *batch.Batch, f File) error {
-	count := rows.Slots
-	defer func() { rows.Slots = count }()
-	for i, level := range f.Schema.PartitionBy {
-		if level.Derived() {
-			continue
-		}
-		column := rows.Child(level.Name)
-		column.Truncate(0)
-		if f.Partition[i] == nil {
-			continue
-		}
-		text := []byte(*f.Partition[i])
-		// A value is added to the newest row, so each row takes a turn at being that.
-		for rows.Slots = 1; rows.Slots <= count; rows.Slots++ {
-			if !column.AddText(text) {
-				return fault.Final("%s has the partition value %q, which is not a %s", f.Path, text, column.Field.Type)
-			}
-		}
-	}
-	return nil
 }

@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
+	"landfall/internal/batch"
 	"landfall/internal/dest/parts"
 	"landfall/internal/dest/stored"
 	"landfall/internal/schema"
@@ -29,17 +31,19 @@ func (t *Table) reconcile(ctx context.Context, u *Update) error {
 	if err != nil {
 		return err
 	}
+	var stale, fit []File
 	if u.Overwrite || t.snapshot.Schema != nil && !readsAs(t.snapshot.Schema, layout.Schema) {
+		masked := map[string]bool{} // and so among those added, if any row is left
+		for _, f := range u.Remove {
+			masked[f.Path] = true
+		}
 		if u.Remove, err = t.liveFiles(ctx); err != nil {
 			return err
 		}
 		if err := t.format.Writable(len(u.Remove) > 0); err != nil {
 			return err
 		}
-	}
-	var stale, fit []File
-	if !u.Overwrite {
-		stale = slices.Clone(u.Remove)
+		stale = slices.DeleteFunc(slices.Clone(u.Remove), func(f File) bool { return u.Overwrite || masked[f.Path] })
 	}
 	for _, f := range u.Add {
 		if readsAs(f.Schema, layout.Schema) {
@@ -92,7 +96,7 @@ func (t *Table) convert(ctx context.Context, sources []File, layout Layout) ([]F
 	if !reusable {
 		*r, todo = rewrite{schema: layout.Schema, sources: map[[2]string]bool{}, output: staged{at: now()}}, sources
 	}
-	files, err := t.copyRows(ctx, todo, layout)
+	files, err := t.writeRows(ctx, t.read(ctx, todo), layout)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, t.explainMissing(ctx, err)
 	} else if err != nil {
@@ -117,7 +121,8 @@ func (t *Table) explainMissing(ctx context.Context, missing error) error {
 	return stored.Lost(missing)
 }
 
-func (t *Table) copyRows(ctx context.Context, sources []File, layout Layout) (files []File, err error) {
+// writeRows returns new files of the given layout that hold the rows of source.
+func (t *Table) writeRows(ctx context.Context, source iter.Seq2[*batch.Batch, error], layout Layout) (files []File, err error) {
 	buf := newBuffer(t)
 	defer func() { buf.Close() }()
 	flush := func() error {
@@ -126,7 +131,7 @@ func (t *Table) copyRows(ctx context.Context, sources []File, layout Layout) (fi
 		files, buf = append(files, written...), newBuffer(t)
 		return err
 	}
-	for rows, err := range t.read(ctx, sources) {
+	for rows, err := range source {
 		if err != nil {
 			return nil, err
 		}

@@ -30,15 +30,7 @@ func newBuffer(t *Table) *buffer {
 }
 
 // newWriter leaves out the columns that a file holds as partition values alone.
-func newWriter(s *schema.Schema) *parquet.Writer {
-	var omit []string
-	for _, level := range s.PartitionBy {
-		if !level.Derived() {
-			omit = append(omit, level.Name)
-		}
-	}
-	return parquet.NewWriter(s, omit...)
-}
+func newWriter(s *schema.Schema) *parquet.Writer { return parquet.NewWriter(s, parts.InFolders(s)...) }
 
 // Stage implements [dest.Buffer]. After a failure it goes on from the files that it finished.
 func (b *buffer) Stage(ctx context.Context, _, next *schema.Schema, dead []record.DeadLetter) (dest.Staged, error) {
@@ -70,7 +62,7 @@ func (b *buffer) write(ctx context.Context, next *schema.Schema, layout Layout) 
 		if err != nil {
 			return File{}, fault.Final("%w", err)
 		}
-		f := File{Path: p.Folder() + "part-" + uuid.NewString() + ".parquet", Size: file.Size, Partition: p.Values,
+		f := File{Path: p.Folder() + "part-" + uuid.NewString() + ".parquet", Size: file.Size, Rows: file.Rows, Partition: p.Values,
 			Schema: layouts.of(p.Schema), Entry: layout.Summarize(file)}
 		return f, b.table.store.Put(ctx, f.Path, file.Reader())
 	})

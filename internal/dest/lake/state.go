@@ -39,6 +39,7 @@ type state struct {
 	Totals       record.Counts  `json:"totals"`
 	Rows         *Mark          `json:"rows,omitempty"`
 	Letters      letters.Index  `json:"dead_letters"`
+	Keys         keyState       `json:"keys,omitzero"`
 }
 
 func statePath(number int64) string { return fmt.Sprintf("%s/%020d.json", stateFolder, number) }

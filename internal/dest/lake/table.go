@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"landfall/internal/dest"
+	"landfall/internal/dest/lake/keyindex"
 	"landfall/internal/ledger"
 	"landfall/internal/schema"
 	"landfall/internal/store"
@@ -24,12 +25,13 @@ type Table struct {
 	format   Format
 	snapshot Snapshot
 	states   map[string]*state // by pipeline; nil until the table is first read
-	attempt  *attempt          // the commit whose outcome is open
+	index    *keyindex.Index
+	attempt  *attempt // the commit whose outcome is open
 }
 
 // New returns the table that format keeps in st.
 func New(st store.Store, format Format, pipeline string) *Table {
-	t := &Table{store: st, format: format, pipeline: pipeline}
+	t := &Table{store: st, format: format, pipeline: pipeline, index: keyindex.New(st.String())}
 	t.limits.Store(new(format.Limits()))
 	return t
 }
@@ -112,7 +114,7 @@ func (t *Table) Check(ctx context.Context) error {
 }
 
 // NewBuffer implements [dest.Table].
-func (t *Table) NewBuffer() dest.Buffer { return newBuffer(t) }
+func (t *Table) NewBuffer() dest.Buffer { return &changeBuffer{buffer: newBuffer(t)} }
 
 // layout returns how files of schema s are to be written, and the table that they are for.
 func (t *Table) layout(ctx context.Context, s *schema.Schema) (layout Layout, tableID string, err error) {
@@ -127,5 +129,5 @@ func (t *Table) layout(ctx context.Context, s *schema.Schema) (layout Layout, ta
 	return layout, t.snapshot.TableID, err
 }
 
-// Close implements [dest.Table]. A lake table holds nothing open.
-func (t *Table) Close() error { return nil }
+// Close implements [dest.Table].
+func (t *Table) Close() error { return t.index.Close() }

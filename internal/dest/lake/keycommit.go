@@ -1,0 +1,140 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"landfall/internal/dest"
+	"landfall/internal/dest/letters"
+	"landfall/internal/fault"
+	"landfall/internal/keyed"
+	"landfall/internal/record"
+	"landfall/internal/schema"
+	"landfall/internal/store"
+)
+
+// merge is a keyed table as it will be after a commit, worked out one flush at a time. It
+// holds for one snapshot: after a lost race the winners are worked out again.
+type merge struct {
+	*Table
+	layout    Layout
+	files     []*keyedFile
+	keys      *keyState     // this pipeline's
+	others    []deletesFile // of the other pipelines
+	folder    keyed.Folder
+	truncated bool
+	baseless  []record.DeadLetter
+}
+
+// checkKey refuses to give a table that holds rows another primary key, or none.
+func (t *Table) checkKey(c dest.Commit) error {
+	if c.Overwrite || t.snapshot.Size == 0 {
+		return nil
+	}
+	sameColumn := func(a, b schema.Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) }
+	if old := t.snapshot.Schema; old.Keyed() == c.Schema.Keyed() && slices.EqualFunc(old.Key(), c.Schema.Key(), sameColumn) {
+		return nil
+	}
+	return fault.WithHint(fault.Final("cannot change the primary key of %s, which holds rows", t.store),
+		"Load it anew with strategy: replace, or into another location.")
+}
+
+// mergeKeys replaces the files that u adds with what c's changes make of the table, and brings
+// next up to date. It returns the file of the dead letters that this made, if any.
+func (t *Table) mergeKeys(ctx context.Context, c dest.Commit, u *Update, next *state) (letterFiles []string, err error) {
+	m, err := t.newMerge(ctx, c, next)
+	if err == nil {
+		err = m.run(ctx, c.Staged)
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, t.explainMissing(ctx, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("apply changes to %s: %w", t.store, err)
+	}
+	u.Add = nil
+	for _, f := range m.files {
+		f.addTo(u)
+	}
+	t.attempt.baseless = m.baseless
+	next.Totals = dest.Head{Baseless: m.baseless}.Settled(next.Totals)
+	if len(m.baseless) > 0 {
+		name, err := letters.Write(ctx, t.store, deadFolder, m.baseless)
+		return []string{name}, err
+	}
+	if !t.hasLetters(c) {
+		next.Keys.forget()
+	}
+	return nil, nil
+}
+
+// hasLetters reports whether any dead letter is live before c, or is added by it.
+func (t *Table) hasLetters(c dest.Commit) bool {
+	for _, s := range t.states {
+		if s.Letters.Earlier != "" || len(s.Letters.Files) > 0 {
+			return true
+		}
+	}
+	return slices.ContainsFunc(c.Staged, func(s dest.Staged) bool { return len(s.(*staged).letters) > 0 })
+}
+
+func (t *Table) newMerge(ctx context.Context, c dest.Commit, next *state) (m *merge, err error) {
+	m = &merge{Table: t, keys: &next.Keys, folder: keyed.Folder{Truncates: keyed.Truncates{}}}
+	if m.layout, err = t.format.Layout(c.Schema); err != nil {
+		return nil, err
+	}
+	for _, rank := range next.Keys.Truncates {
+		m.folder.Truncates.Add(rank)
+	}
+	if c.Overwrite || t.snapshot.Version < 0 {
+		return m, nil
+	}
+	for pipeline, s := range t.states {
+		if pipeline != t.pipeline {
+			m.others = append(m.others, s.Keys.Deletes...)
+			for _, rank := range s.Keys.Truncates {
+				m.folder.Truncates.Add(rank)
+			}
+		}
+	}
+	files, err := t.liveFiles(ctx)
+	m.addFiles(files, true)
+	return m, err
+}
+
+func (m *merge) addFiles(files []File, live bool) {
+	for _, f := range files {
+		m.files = append(m.files, &keyedFile{File: f, live: live})
+	}
+}
+
+func (m *merge) run(ctx context.Context, flushes []dest.Staged) error {
+	for _, s := range flushes {
+		if err := m.apply(ctx, s.(*staged)); err != nil {
+			return err
+		}
+	}
+	if m.truncated {
+		m.keys.Truncates = maps.Clone(m.folder.Truncates)
+		if err := m.truncate(ctx); err != nil {
+			return err
+		}
+	}
+	indexed := slices.Concat(m.keys.files(), keyState{Deletes: m.others}.files())
+	for _, f := range m.files {
+		indexed = append(indexed, f.indexName())
+	}
+	m.index.Keep(indexed)
+	return nil
+}
+
+// dropPending removes the files that a commit which has landed no longer needs.
+func (t *Table) dropPending(ctx context.Context, c dest.Commit) {
+	for _, s := range c.Staged {
+		if f := s.(*staged).pending; f != nil {
+			_ = t.store.Delete(ctx, f.Path) // or clean-up takes it
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package lake
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"landfall/internal/dest/lake/keyindex"
+	"landfall/internal/keyed"
+)
+
+// place is a live row, or none if file is nil.
+type place struct {
+	file *keyedFile
+	row  uint64
+	rank keyed.Rank
+}
+
+// holdings is what a table holds of some keys, by their index.
+type holdings struct {
+	mu         sync.Mutex
+	rows       []place
+	remembered map[int][]keyed.Rank
+}
+
+// inParallel calls do for each number below count. Indexing a file takes up to 20 MiB, so few run at once.
+func inParallel(ctx context.Context, count int, do func(context.Context, int) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(min(4, runtime.GOMAXPROCS(0)))
+	for i := range count {
+		group.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return do(ctx, i)
+		})
+	}
+	return group.Wait()
+}
+
+// find looks for keys in files, and among the remembered deletes.
+func (m *merge) find(ctx context.Context, files []*keyedFile, keys [][]keyed.Event) (*holdings, error) {
+	found := &holdings{rows: make([]place, len(keys)), remembered: map[int][]keyed.Rank{}}
+	deletes := slices.Concat(m.keys.Deletes, m.others)
+	if len(keys) == 0 || len(files)+len(deletes) == 0 {
+		return found, nil
+	}
+	list := make([][]byte, len(keys))
+	for i, events := range keys {
+		list[i] = events[0].Key
+	}
+	wanted := keyindex.NewKeys(list)
+	return found, inParallel(ctx, len(files)+len(deletes), func(ctx context.Context, i int) error {
+		if i < len(files) {
+			return m.findRows(ctx, files[i], wanted, found)
+		}
+		hits, _, err := m.index.Find(deletes[i-len(files)].source(ctx, m.store), wanted)
+		found.mu.Lock()
+		defer found.mu.Unlock()
+		for _, hit := range hits {
+			found.remembered[hit.Key] = append(found.remembered[hit.Key], hit.Rank)
+		}
+		return err
+	})
+}
+
+func (m *merge) findRows(ctx context.Context, f *keyedFile, wanted *keyindex.Keys, found *holdings) error {
+	hits, rows, err := m.index.Find(m.keysOf(ctx, f.File), wanted)
+	if err != nil || len(hits) == 0 {
+		return err
+	}
+	if err := f.loadDead(ctx, m.store); err != nil {
+		return err
+	}
+	f.Rows, hits = int64(rows), slices.DeleteFunc(hits, func(hit keyindex.Hit) bool { return f.dead.Contains(hit.Row) })
+	found.mu.Lock()
+	defer found.mu.Unlock()
+	for _, hit := range hits {
+		// A key has two rows only if somebody else added one. The higher stays.
+		next, best := place{f, hit.Row, hit.Rank}, &found.rows[hit.Key]
+		if best.file == nil || next.rank.Compare(best.rank) > 0 {
+			next, *best = *best, next
+		}
+		if next.file != nil {
+			next.file.mask(next.row)
+		}
+	}
+	return nil
+}
+
+// truncate masks every row that came before its topic's truncate.
+func (m *merge) truncate(ctx context.Context) error {
+	return inParallel(ctx, len(m.files), func(ctx context.Context, i int) error {
+		f := m.files[i]
+		if err := f.loadDead(ctx, m.store); err != nil {
+			return err
+		}
+		rows, err := m.index.Scan(m.keysOf(ctx, f.File), func(e keyindex.Entry) {
+			if m.folder.Truncates.Remove(e.Rank) && !f.dead.Contains(e.Row) {
+				f.mask(e.Row)
+			}
+		})
+		f.Rows = int64(rows)
+		return err
+	})
+}

@@ -1,0 +1,231 @@
+package lake
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+
+	"landfall/internal/batch"
+	"landfall/internal/dest/parts"
+	"landfall/internal/fault"
+	"landfall/internal/parquet"
+	"landfall/internal/store"
+)
+
+const (
+	parallelMerges = 8
+	// mergeMemory is about what a merge holds beside its output: a file being read, and pages.
+	mergeMemory = 2 << 20
+)
+
+// merge is a [Merge] in the making.
+type merge struct {
+	Merge
+	at time.Time
+	// read and written count the rows of each of From and Into, which hold them in the same order.
+	read, written []int64
+	// failure is why the files cannot be merged, where that says nothing about others.
+	failure error
+}
+
+// compact merges files until none is due, or a round has made no headway.
+func (u *upkeep) compact(ctx context.Context) error {
+	var damage error
+	for {
+		bins, layout, err := u.look(ctx)
+		if err != nil {
+			return err
+		}
+		before := u.done
+		for len(bins) > 0 && (u.Until.IsZero() || now().Before(u.Until)) {
+			var merges []*merge
+			merges, bins = u.nextCommit(bins)
+			if err := u.writeMerges(ctx, merges, layout); err != nil {
+				u.discard(ctx, merges...)
+				return err
+			}
+			if err := u.commitMerges(ctx, merges); err != nil {
+				return err
+			}
+			for _, m := range merges {
+				damage = cmp.Or(damage, m.failure)
+			}
+		}
+		if len(bins) > 0 || u.done.Merged-before.Merged <= u.done.Written-before.Written {
+			return damage
+		}
+	}
+}
+
+// look plans merges. If there are any, it takes the turn.
+func (u *upkeep) look(ctx context.Context) (bins [][]File, layout Layout, err error) {
+	start := now()
+	view, at, err := u.view(ctx)
+	if err != nil || at.Version < 0 {
+		return nil, layout, err
+	}
+	if bins, err = newPolicy(u.Upkeep).plan(ctx, view); err != nil {
+		return nil, layout, err
+	}
+	u.schedule.looked, u.schedule.nextLook = at.Version, now().Add(restPerLook*now().Sub(start))
+	if len(bins) == 0 {
+		return nil, layout, nil
+	}
+	if layout, err = view.Layout(at.Schema); err != nil {
+		return nil, layout, err
+	}
+	return bins, layout, u.turn.hold(ctx)
+}
+
+// nextCommit takes as many bins as make one commit.
+func (u *upkeep) nextCommit(bins [][]File) (merges []*merge, rest [][]File) {
+	for files, size := 0, int64(0); len(bins) > 0 && files < filesPerCommit && size < 2*u.Memory; bins = bins[1:] {
+		merges, files, size = append(merges, &merge{Merge: Merge{From: bins[0]}, at: now()}), files+len(bins[0]), size+liveSize(bins[0])
+	}
+	return merges, bins
+}
+
+func liveSize(files []File) (size int64) {
+	for _, f := range files {
+		size += f.liveSize()
+	}
+	return size
+}
+
+// writeMerges writes as many merges at once as memory allows.
+func (u *upkeep) writeMerges(ctx context.Context, merges []*merge, layout Layout) error {
+	memory := semaphore.NewWeighted(u.Memory)
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelMerges)
+	for _, m := range merges {
+		group.Go(func() error {
+			// Others' files may be compressed harder than ours.
+			room := min(u.Memory, 2*liveSize(m.From)+mergeMemory)
+			if err := memory.Acquire(ctx, room); err != nil {
+				return err
+			}
+			defer memory.Release(room)
+			err := u.writeMerge(ctx, m, layout)
+			if errors.Is(err, fault.ErrFinal) || errors.Is(err, store.ErrNotFound) {
+				m.failure, err = err, nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// writeMerge keeps the files' partition values, and does not work them out again from the
+// rows: another writer may have chosen them by its own rule.
+func (u *upkeep) writeMerge(ctx context.Context, m *merge, layout Layout) (err error) {
+	part := &parts.Part[*parquet.Writer]{Encoder: newWriter(layout.Schema), Schema: layout.Schema, Values: m.From[0].Partition}
+	var rows int64
+	flush := func() error {
+		if rows == 0 {
+			return nil
+		}
+		f, err := u.put(ctx, part, layout)
+		if err != nil {
+			return err
+		}
+		m.Into, m.written = append(m.Into, f), append(m.written, rows)
+		part.Encoder, rows = newWriter(layout.Schema), 0
+		return nil
+	}
+	m.read, err = u.pages(ctx, m.From, layout.Schema, func(page *batch.Batch) error {
+		if part.Encoder.Size() >= u.Memory {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		part.Encoder.Add(page)
+		rows += int64(page.Rows())
+		return u.turn.hold(ctx)
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+// commitMerges commits those of merges whose files the table still holds. It takes turns
+// with this process's commits, and so costs them no race.
+func (u *upkeep) commitMerges(ctx context.Context, merges []*merge) error {
+	var unsent []*merge
+	defer func() { u.discard(ctx, unsent...) }()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	for tries := map[int64]int{}; ; {
+		if err := u.refresh(ctx); err != nil {
+			return err
+		}
+		start := now()
+		standing, void, err := u.standing(ctx, merges)
+		if len(tries) == 0 {
+			unsent = void // once sent, a merge may have landed unbeknown to us
+		}
+		if err != nil || len(standing) == 0 {
+			return err
+		}
+		if tries[u.snapshot.Version]++; tries[u.snapshot.Version] > triesPerVersion {
+			return errors.New("the store is too slow, or does not show the commit that came first")
+		}
+		if now().Sub(start) > snapshotLife {
+			continue
+		}
+		if err := u.rearrange(ctx, standing); !errors.Is(err, ErrRace) {
+			return err
+		}
+	}
+}
+
+// standing sorts merges into those that can be committed to the snapshot and those that cannot.
+func (u *upkeep) standing(ctx context.Context, merges []*merge) (standing []Merge, void []*merge, err error) {
+	if err := u.format.Writable(false); err != nil {
+		return nil, merges, err
+	}
+	for _, m := range merges {
+		changed := slices.ContainsFunc(m.From, func(f File) bool { return !u.format.Live(f) })
+		if changed {
+			m.failure = nil // a file that has been replaced need not be readable
+		}
+		if changed || m.failure != nil || u.checkUploads(ctx, &staged{at: m.at, files: m.Into}) != nil {
+			void = append(void, m)
+		} else {
+			standing = append(standing, m.Merge)
+		}
+	}
+	return standing, void, nil
+}
+
+func (u *upkeep) rearrange(ctx context.Context, merges []Merge) error {
+	snapshot, err := u.format.Rearrange(ctx, merges)
+	if err != nil {
+		return err
+	}
+	u.snapshot = snapshot
+	for _, m := range merges {
+		u.done.Merged += int64(len(m.From))
+		u.done.Written += int64(len(m.Into))
+		for _, f := range m.Into {
+			u.done.WrittenBytes += f.Size
+		}
+	}
+	return nil
+}
+
+// discard deletes files that no commit was ever sent for. Any that stay are orphans.
+func (u *upkeep) discard(ctx context.Context, merges ...*merge) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
+	defer cancel()
+	for _, m := range merges {
+		for _, f := range m.Into {
+			_ = u.store.Delete(ctx, f.Path)
+		}
+	}
+}

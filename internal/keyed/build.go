@@ -1,0 +1,162 @@
+package keyed
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"landfall/internal/batch"
+	"landfall/internal/schema"
+)
+
+// Builder makes the rows of outcomes. Every batch that it is given begins with the columns
+// of the one that it builds.
+type Builder struct {
+	Rows *batch.Batch
+
+	scratch [2]*batch.Batch
+	rescue  batch.Rescue
+}
+
+// NewBuilder returns a builder of rows of s.
+func NewBuilder(s *schema.Schema) *Builder {
+	return &Builder{Rows: batch.New(s), scratch: [2]*batch.Batch{batch.New(s), batch.New(s)}}
+}
+
+// value is one value of a column, or a null if column is nil.
+type value struct {
+	column *batch.Column
+	index  int
+}
+
+func (v value) child(i int) value {
+	if v.column != nil {
+		if index, ok := v.column.Children[i].Find(int32(v.index)); ok {
+			return value{v.column.Children[i], index}
+		}
+	}
+	return value{}
+}
+
+func (v value) addTo(c *batch.Column) {
+	if v.column != nil {
+		c.AddFrom(v.column, v.index)
+	}
+}
+
+// Add adds the row that steps make. Unless the first is an upsert, they build on a row of base.
+func (b *Builder) Add(base *batch.Batch, row int32, steps []Event, rank Rank) {
+	var old value
+	if base != nil {
+		old = value{&base.Column, int(row)}
+	}
+	for i, step := range steps {
+		into := b.Rows
+		if i < len(steps)-1 {
+			into = b.scratch[i%2]
+			into.Truncate(0)
+		}
+		b.apply(into, old, step, rank)
+		old = value{&into.Column, 0}
+	}
+}
+
+// What an upsert and a soft delete are, as patches.
+var wholeRow, noColumn = &Partial{}, &Partial{Only: true}
+
+func (b *Builder) apply(into *batch.Batch, old value, step Event, rank Rank) {
+	partial, changed := step.Partial, value{&step.Rows.Column, int(step.Row)}
+	switch step.Op {
+	case Upsert:
+		partial, old = wholeRow, value{}
+	case SoftDelete:
+		partial = noColumn
+	}
+	listed, others := old, changed
+	if partial.Only {
+		listed, others = changed, old
+	}
+	into.AddRow()
+	for i, c := range into.Children {
+		switch f := &c.Field; {
+		case !f.Own:
+			overlay(c, listed.child(i), others.child(i), partial.Columns)
+		case f.Name == schema.RankColumn:
+			c.AddBytes(rank)
+		case f.Name == schema.RescuedColumn && step.Op != Upsert:
+			b.joinRescued(c, old.child(i), changed.child(i), partial)
+		default:
+			changed.child(i).addTo(c)
+		}
+	}
+}
+
+// overlay fills c from listed at paths, which start beside c, and from others elsewhere.
+func overlay(c *batch.Column, listed, others value, paths [][]string) {
+	var inner [][]string
+	for _, path := range paths {
+		if path[0] != c.Field.Name {
+			continue
+		}
+		if len(path) == 1 || c.Kind != schema.Struct {
+			listed.addTo(c)
+			return
+		}
+		inner = append(inner, path[1:])
+	}
+	if inner == nil {
+		others.addTo(c)
+		return
+	}
+	c.AddStruct()
+	for i, child := range c.Children {
+		overlay(child, listed.child(i), others.child(i), inner)
+	}
+	if others.column == nil && !slices.ContainsFunc(c.Children, (*batch.Column).Filled) {
+		c.Truncate(len(c.At) - 1)
+	}
+}
+
+// joinRescued keeps what was rescued from the fields that keep their values, and adds what the change rescued.
+func (b *Builder) joinRescued(c *batch.Column, old, changed value, partial *Partial) {
+	own := func(path string) bool { return strings.HasPrefix(path, "_kafka_") }
+	b.rescue.Reset(nil)
+	eachRescued(changed, func(path string, text []byte) {
+		if partial != noColumn || own(path) {
+			b.rescue.Add(path, text)
+		}
+	})
+	eachRescued(old, func(path string, text []byte) {
+		listed := slices.ContainsFunc(partial.Fields, func(field string) bool { return within(path, field) })
+		if listed != partial.Only && !own(path) && b.rescue.Paths()[path] == 0 {
+			b.rescue.Add(path, text)
+		}
+	})
+	if text := b.rescue.JSON(); len(text) > 0 {
+		c.AddBytes(text)
+	}
+}
+
+func within(path, field string) bool {
+	rest, ok := strings.CutPrefix(path, field)
+	return ok && (rest == "" || strings.IndexByte(".[#", rest[0]) >= 0)
+}
+
+// eachRescued visits the members of a _rescued object in order, up to any that an outsider has spoilt.
+func eachRescued(v value, visit func(path string, text []byte)) {
+	if v.column == nil {
+		return
+	}
+	members := json.NewDecoder(bytes.NewReader(v.column.BytesAt(v.index)))
+	for _, err := members.Token(); err == nil && members.More(); {
+		var name json.Token
+		var text json.RawMessage
+		if name, err = members.Token(); err == nil {
+			err = members.Decode(&text)
+		}
+		if path, ok := name.(string); ok && err == nil {
+			visit(path, text)
+		}
+	}
+}
