@@ -29,6 +29,7 @@ type Field struct {
 type Walker struct {
 	number scalar.Number
 	buffer []byte
+	clock  [32]byte
 
 	keys *plan.Node
 	key  expr.Value

@@ -173,7 +173,7 @@ func (s *scanner) checkCount(line []field, start, end int) error {
 	if s.rows == 0 {
 		s.extra = extra
 	}
-	titled := s.given == nil && h.named == 1 && slices.ContainsFunc(line[1:], s.filled)
+	titled := s.underTitle(line)
 	if len(line) >= h.named && extra == s.extra && !titled && !slices.ContainsFunc(line[len(line)-extra:], s.filled) {
 		return nil
 	}
@@ -190,6 +190,8 @@ func (s *scanner) checkCount(line []field, start, end int) error {
 		remedy = "if the message starts with a title, set format.csv.skip_lines; else check format.csv.delimiter"
 	case len(line) < h.named:
 		remedy = "an empty field still needs its delimiter"
+	case s.given == nil:
+		remedy += ", and lines above the header need format.csv.skip_lines"
 	}
 	return fmt.Errorf("line %d has %s, and %s %d; %s", s.lineAt(start), countOf(len(line)), names, h.named, remedy)
 }

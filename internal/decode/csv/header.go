@@ -12,7 +12,8 @@ import (
 
 // header is the names of a message's fields.
 type header struct {
-	names []plan.Name
+	names   []plan.Name
+	written [][]byte // as they were, before any was renamed
 	// named counts the fields up to the last that has a name of its own. Those after
 	// it are mostly a delimiter that ends each line.
 	named int
@@ -38,7 +39,7 @@ func newHeader(written []string) *header {
 			unique = fmt.Sprintf("%s_%d", name, repeats[name])
 		}
 		taken[unique] = true
-		h.names = append(h.names, plan.NameOf(unique))
+		h.names, h.written = append(h.names, plan.NameOf(unique)), append(h.written, []byte(written[i]))
 	}
 	return h
 }
@@ -50,7 +51,7 @@ func (s *scanner) spells(line []field, h *header) bool {
 	}
 	for i, f := range line {
 		word := bytes.TrimSpace(s.text(f))
-		if (i >= h.named || !bytes.EqualFold(word, h.names[i].Bytes())) && (len(word) > 0 || i < h.named && !bytes.HasPrefix(h.names[i].Bytes(), []byte("column_"))) {
+		if i < h.named && !bytes.EqualFold(word, h.written[i]) || i >= h.named && len(word) > 0 {
 			return false
 		}
 	}
@@ -67,21 +68,38 @@ func (s *scanner) words(line []field) []string {
 
 // reordered returns the header that line is, if it holds the given names in another order.
 func (s *scanner) reordered(line []field) *header {
-	index := func(word []byte) int {
-		return slices.IndexFunc(s.given.names, func(n plan.Name) bool { return len(n.Bytes()) == len(word) && bytes.EqualFold(n.Bytes(), word) })
-	}
-	if len(line) != len(s.given.names) || index(bytes.TrimSpace(s.text(line[0]))) < 0 {
+	if len(line) != len(s.given.names) || s.given.index(bytes.TrimSpace(s.text(line[0]))) < 0 {
 		return nil
 	}
-	h, seen := &header{named: len(line)}, make([]bool, len(line))
-	for _, word := range s.words(line) {
-		i := index([]byte(word))
+	names, seen := s.words(line), make([]bool, len(line))
+	for place, word := range names {
+		i := s.given.index([]byte(word))
 		if i < 0 || seen[i] {
 			return nil
 		}
-		h.names, seen[i] = append(h.names, s.given.names[i]), true
+		names[place], seen[i] = s.Columns[i], true
 	}
-	return h
+	return newHeader(names)
+}
+
+// index returns the place of the name that word is, in any case, or -1.
+func (h *header) index(word []byte) int {
+	for i, name := range h.written {
+		if len(name) == len(word) && bytes.EqualFold(name, word) {
+			return i
+		}
+	}
+	return -1
+}
+
+// underTitle reports whether what was taken for a header is rather a title, padded with
+// delimiters as spreadsheets pad it, and line the real header.
+func (s *scanner) underTitle(line []field) bool {
+	named := s.header.named
+	if s.given != nil || s.rows > 0 || len(line) <= named || !slices.ContainsFunc(line[named:], s.filled) {
+		return false
+	}
+	return named == 1 || s.Header == nil && !slices.ContainsFunc(s.words(line), looksLikeData)
 }
 
 // readHeader takes line, whose bytes are written, for the names. Messages mostly repeat one.

@@ -36,21 +36,21 @@ const maxFields = 100_000
 func (s *splitter) splitLine(i int) (next int, err error) {
 	data, line := s.data, i
 	for range maxFields {
-		f := field{start: int32(i)}
-		open := i
+		s.fields = append(s.fields, field{start: int32(i)})
+		f, open := &s.fields[len(s.fields)-1], i
 		if i < len(data) && data[i] == ' ' {
 			open = s.skipSpaces(i)
 			f.spaced = open > i
 		}
 		if open < len(data) && int(data[open]) == s.quote {
-			if i, err = s.quoted(open, &f); err != nil {
+			if i, err = s.quoted(open, f); err != nil {
 				return 0, err
 			}
 		} else {
 			i = s.plainEnd(open)
 			f.end = int32(i)
 		}
-		if s.fields = append(s.fields, f); i == len(data) || data[i] != s.delimiter[0] {
+		if i == len(data) || data[i] != s.delimiter[0] {
 			return text.AfterLineEnd(data, i), nil
 		}
 		i += len(s.delimiter)
@@ -83,7 +83,9 @@ func (s *splitter) plainEnd(i int) int {
 			w := binary.LittleEndian.Uint64(data[i : i+8])
 			d := w ^ delimiters
 			if marks := ((d-ones)&^d | (w-ones*('\r'+1))&^w) & highs; marks != 0 {
-				i += bits.TrailingZeros64(marks) / 8
+				if i += bits.TrailingZeros64(marks) / 8; data[i] == byte(delimiters) && len(s.delimiter) == 1 {
+					return i
+				}
 				break
 			}
 		}
