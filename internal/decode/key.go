@@ -42,7 +42,7 @@ func (k *keyReader) read(ctx context.Context, r *record.Record) error {
 		if err == nil {
 			return nil
 		}
-		if !k.optional || halts(err) {
+		if !k.optional || err != plan.ErrUnframed && halts(err) { //nolint:errorlint // a short cut for most keys
 			return fmt.Errorf("the key: %w", err)
 		}
 	}

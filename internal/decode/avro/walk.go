@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"unicode/utf8"
 
 	"landfall/internal/decode/plan"
 	"landfall/internal/record"
+	"landfall/internal/scalar"
 )
 
 // scanner's methods take an index into data, and return the one past what they read,
@@ -307,7 +307,7 @@ func (s *scanner) bytes(i, size int) ([]byte, int) {
 
 func (s *scanner) text(i int) ([]byte, int) {
 	v, i := s.bytes(i, -1)
-	if !utf8.Valid(v) {
+	if !scalar.IsUTF8(v) {
 		return nil, s.fail("a string is not UTF-8")
 	}
 	return v, i

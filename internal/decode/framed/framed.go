@@ -29,7 +29,6 @@ const idSize, guidSize = 1 + 4, 1 + 16
 
 var (
 	errEmpty     = errors.New("it has no bytes, which is neither a framed record nor a tombstone")
-	errUnframed  = errors.New("it is not framed for a Schema Registry: no header names a schema, and it does not start with byte 0 and an id; bare records need a schema_file")
 	errAmbiguous = errors.New("it can be read both bare and as framed for a Schema Registry: set format.framed to true or false")
 )
 
@@ -131,7 +130,7 @@ func (s *scanner) startByPrefix(ctx context.Context, data []byte) (plan.Contents
 	case len(data) == 0:
 		return plan.Contents{}, errEmpty
 	case !ok:
-		return plan.Contents{}, errUnframed
+		return plan.Contents{}, plan.ErrUnframed
 	}
 	payload, err := s.choose(ctx, id, rest, s.Type == "")
 	if err != nil {

@@ -1,8 +1,15 @@
 package plan
 
-import "landfall/internal/schema"
+import (
+	"errors"
+
+	"landfall/internal/schema"
+)
 
 // These serve the formats whose records are walked by a schema.
+
+// ErrUnframed is the error for a record that needs a registry's framing, and has none.
+var ErrUnframed = errors.New("it is not framed for a Schema Registry: no header names a schema, and it does not start with byte 0 and an id; bare records need a schema_file")
 
 // MaxValues returns how many values a record of size bytes may stand for. Where values
 // take no bytes, as empty records and defaults do, a few bytes could stand for billions.

@@ -71,7 +71,10 @@ func (s *scanner) scan(m *message, slots []slot, data []byte, i int) {
 			return
 		}
 		var o occurrence
-		if o.value, i = read(data, i, number, wire); i < 0 {
+		if wire == protowire.BytesType && i < len(data) && int(data[i]) < min(0x80, len(data)-i) { // most fields are short
+			end := i + 1 + int(data[i])
+			o.value, i = span(i+1, end), end
+		} else if o.value, i = read(data, i, number, wire); i < 0 {
 			s.fail("field %d of %s is malformed or cut short", number, m.name)
 			return
 		}

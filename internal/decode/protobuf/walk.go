@@ -7,12 +7,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"unicode/utf8"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"landfall/internal/decode/plan"
+	"landfall/internal/scalar"
 )
 
 var unknownFields = plan.NameOf("_unknown_fields")
@@ -151,8 +151,10 @@ func (s *scanner) mapping(m *message, next int32, object *plan.Node, depth int) 
 	slices.SortStableFunc(s.entries[base:], compare)
 	for i := base; i < end && s.err == nil; i++ {
 		if e := s.entries[i]; i+1 == end || compare(e, s.entries[i+1]) != 0 {
-			if name := s.keyText(key, e.key, 0); s.valid(key, name) {
+			if name := s.keyText(key, e.key, 0); scalar.IsUTF8(name) {
 				s.single(&m.fields[1], e.value, object.Field(name), depth)
+			} else {
+				s.notUTF8(key)
 			}
 		}
 	}
@@ -175,18 +177,15 @@ func (s *scanner) keyText(f *field, o occurrence, buffer int) []byte {
 	}
 }
 
-func (s *scanner) valid(f *field, text []byte) bool {
-	if !utf8.Valid(text) {
-		s.fail("the string %s is not UTF-8", f.descriptor.FullName())
-	}
-	return s.err == nil
-}
+func (s *scanner) notUTF8(f *field) { s.fail("the string %s is not UTF-8", f.descriptor.FullName()) }
 
 func (s *scanner) scalar(f *field, o occurrence, n *plan.Node) {
 	switch f.kind {
 	case protoreflect.StringKind:
-		if text := s.bytes(o); s.valid(f, text) {
+		if text := s.bytes(o); scalar.IsUTF8(text) {
 			n.Text(text)
+		} else {
+			s.notUTF8(f)
 		}
 	case protoreflect.BytesKind:
 		n.Bytes(s.bytes(o))
