@@ -120,8 +120,8 @@ func TestUnionsThatRecurAreNotFollowedForEver(t *testing.T) {
 		return `{"type":"object","required":["` + name + `"],"properties":{"in":{"$ref":"#"}}}`
 	}
 	f := mustCompile(t, registry.Document{Text: `{"oneOf":[` + branch("a") + "," + branch("b") + `]}`})
-	nest := func(depth int) string {
-		return strings.Repeat(`{"a":1,"in":`, depth) + `{"b":1}` + strings.Repeat("}", depth)
+	nest := func(core string) string {
+		return strings.Repeat(`{"a":1,"in":`, 100) + core + strings.Repeat("}", 100)
 	}
-	formattest.Expect(t, formattest.Load(t, f, nest(12), nest(100)), "in json, a long", "... | 1", "dead 1: ...steps, which is the limit")
+	formattest.Expect(t, formattest.Load(t, f, nest(`{"b":1}`), nest("{}")), "in json, a long", "... | 1", "dead 1: ...steps, which is the limit")
 }
