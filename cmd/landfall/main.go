@@ -7,12 +7,14 @@ import (
 	"landfall/internal/cli"
 	"landfall/internal/config"
 	"landfall/internal/dest/delta"
+	"landfall/internal/dest/files"
 )
 
 // catalog is the one list of destinations.
 var catalog = config.Catalog{
 	Destinations: []config.DestinationType{
 		config.NewDestinationType("delta", delta.Open),
+		config.NewDestinationType("files", files.Open),
 	},
 }
 

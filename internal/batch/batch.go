@@ -57,6 +57,11 @@ type Column struct {
 	parent   *Column
 	Children []*Column
 	Field    schema.Field
+
+	// What printing keeps from row to row: the name as JSON has it before a value, and
+	// the index after the value found last.
+	label []byte
+	next  int
 }
 
 const lengthSize = 4
@@ -150,6 +155,25 @@ func (c *Column) Find(slot int32) (int, bool) {
 		return int(slot), true
 	}
 	return slices.BinarySearch(c.At, slot)
+}
+
+// Next is Find for a caller that has c to itself, and mostly asks for slots in order.
+func (c *Column) Next(slot int32) (int, bool) {
+	if i := c.next; i < len(c.At) && c.At[i] == slot {
+		c.next++
+		return i, true
+	}
+	return c.seek(slot)
+}
+
+func (c *Column) seek(slot int32) (i int, found bool) {
+	if i = c.next; i <= len(c.At) && (i == 0 || c.At[i-1] < slot) && (i == len(c.At) || c.At[i] > slot) {
+		return i, false
+	}
+	if c.next, found = c.Find(slot); found {
+		c.next++
+	}
+	return c.next - 1, found
 }
 
 // Truncate keeps the first n values, or rows of a batch. It keeps its memory too.

@@ -39,48 +39,64 @@ func (c *Column) AppendText(dst []byte, i int) []byte {
 }
 
 // AppendJSON appends value i, or row i of a batch, as JSON. Text stays a JSON string
-// whatever it holds, as other readers of the table see it.
+// whatever it holds, as other readers of the table see it. Calls on a nested column
+// must not run at once.
 func (c *Column) AppendJSON(dst []byte, i int) []byte {
-	switch {
-	case c.Kind.Nested():
-		return c.appendNested(dst, i)
-	case c.Kind.Text():
+	switch c.Kind {
+	case schema.Struct:
+		return c.appendStruct(dst, int32(i))
+	case schema.List, schema.Map:
+		return c.appendElements(dst, i)
+	case schema.String, schema.Numeral, schema.JSON:
 		return scalar.AppendQuoted(dst, c.BytesAt(i))
-	case c.Kind > schema.Decimal, len(c.Floats) > 0 && (math.IsNaN(c.Floats[i]) || math.IsInf(c.Floats[i], 0)):
-		return append(c.AppendText(append(dst, '"'), i), '"')
-	default:
-		return c.AppendText(dst, i)
+	case schema.Byte, schema.Short, schema.Int, schema.Long:
+		return strconv.AppendInt(dst, c.Ints[i], 10)
 	}
+	if c.Kind > schema.Decimal || len(c.Floats) > 0 && (math.IsNaN(c.Floats[i]) || math.IsInf(c.Floats[i], 0)) {
+		return append(c.AppendText(append(dst, '"'), i), '"')
+	}
+	return c.AppendText(dst, i)
 }
 
-func (c *Column) appendNested(dst []byte, i int) []byte {
-	brackets := "{}"
-	if c.Kind == schema.List {
-		brackets = "[]"
+func (c *Column) appendStruct(dst []byte, slot int32) []byte {
+	if len(c.Children) == 0 {
+		return append(dst, "{}"...)
 	}
-	dst = append(dst, brackets[0])
 	start := len(dst)
-	from, to := c.SlotsAt(i)
-	for slot := from; slot < to; slot++ {
-		switch c.Kind {
-		case schema.List:
-			dst = append(c.Children[0].appendSlot(dst, slot), ',')
-		case schema.Map:
-			dst = scalar.AppendQuoted(dst, c.Children[0].AppendText(nil, int(slot)))
-			dst = append(c.Children[1].appendSlot(append(dst, ':'), slot), ',')
-		default:
-			for _, child := range c.Children {
-				dst = append(scalar.AppendQuoted(dst, child.Field.Name), ':')
-				dst = append(child.appendSlot(dst, slot), ',')
-			}
+	for _, child := range c.Children {
+		if child.label == nil {
+			child.label = append(scalar.AppendQuoted([]byte{','}, child.Field.Name), ':')
+		}
+		dst = append(dst, child.label...)
+		if i, ok := child.Next(slot); ok {
+			dst = child.AppendJSON(dst, i)
+		} else {
+			dst = append(dst, "null"...)
 		}
 	}
-	return append(dst[:max(start, len(dst)-len(","))], brackets[1])
+	dst[start] = '{'
+	return append(dst, '}')
 }
 
-func (c *Column) appendSlot(dst []byte, slot int32) []byte {
-	if i, ok := c.Find(slot); ok {
-		return c.AppendJSON(dst, i)
+func (c *Column) appendElements(dst []byte, i int) []byte {
+	brackets, values := "[]", c.Children[len(c.Children)-1]
+	if c.Kind == schema.Map {
+		brackets = "{}"
 	}
-	return append(dst, "null"...)
+	dst = append(dst, brackets[0])
+	from, to := c.SlotsAt(i)
+	for slot := from; slot < to; slot++ {
+		if slot > from {
+			dst = append(dst, ',')
+		}
+		if c.Kind == schema.Map {
+			dst = append(scalar.AppendQuoted(dst, c.Children[0].AppendText(nil, int(slot))), ':')
+		}
+		if i, ok := values.Next(slot); ok {
+			dst = values.AppendJSON(dst, i)
+		} else {
+			dst = append(dst, "null"...)
+		}
+	}
+	return append(dst, brackets[1])
 }

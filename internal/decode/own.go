@@ -61,7 +61,11 @@ func (o *ownColumns) fill(at place, row int, key *keyReader, rescue *batch.Rescu
 			rescue.Add(schema.TimestampColumn, strconv.AppendInt(nil, ms, 10))
 		}
 	}
-	if o.keys != nil && key.text != nil {
+	switch {
+	case o.keys == nil || key.text == nil:
+	case o.keys.Kind == schema.Binary:
+		o.keys.AddBytes(at.Key)
+	default:
 		if o.keys.AddBytes(key.text); key.encoded {
 			rescue.Add(schema.KeyColumn, base64Note)
 		}
@@ -80,7 +84,10 @@ func (o *ownColumns) fillHeaders(headers []record.Header, rescue *batch.Rescue) 
 	for i, h := range headers {
 		o.headers.AddElement()
 		header.AddStruct()
-		name, encoded := textOrBase64([]byte(h.Key))
+		name, encoded := []byte(h.Key), false
+		if header.Children[0].Kind != schema.Binary {
+			name, encoded = textOrBase64(name)
+		}
 		if header.Children[0].AddBytes(name); encoded {
 			rescue.Add(fmt.Sprintf("%s[%d].key", schema.HeadersColumn, i), base64Note)
 		}

@@ -134,10 +134,38 @@ func parseZone(text []byte) (seconds int64, zone Zone, ok bool) {
 
 // AppendDate appends days since 1970 as YYYY-MM-DD.
 func AppendDate(dst []byte, days int64) []byte {
-	return time.Unix(days*(MicrosPerDay/1e6), 0).UTC().AppendFormat(dst, time.DateOnly)
+	t := time.Unix(days*(MicrosPerDay/1e6), 0).UTC()
+	year, month, day := t.Date()
+	if year < 0 || year > 9999 {
+		return t.AppendFormat(dst, time.DateOnly)
+	}
+	a, b, c, d := pair(uint32(year/100)), pair(uint32(year%100)), pair(uint32(month)), pair(uint32(day))
+	return append(dst, a[0], a[1], b[0], b[1], '-', c[0], c[1], '-', d[0], d[1])
 }
 
 // AppendTime appends micros as RFC 3339, ending in Z.
 func AppendTime(dst []byte, micros int64) []byte {
-	return time.UnixMicro(micros).UTC().AppendFormat(dst, time.RFC3339Nano)
+	days, rest := micros/MicrosPerDay, micros%MicrosPerDay
+	if rest < 0 {
+		days, rest = days-1, rest+MicrosPerDay
+	}
+	seconds := uint32(rest / 1e6)
+	h, m, s := pair(seconds/3600), pair(seconds/60%60), pair(seconds%60)
+	dst = append(AppendDate(dst, days), 'T', h[0], h[1], ':', m[0], m[1], ':', s[0], s[1])
+	return append(appendMicros(dst, uint32(rest%1e6), 0), 'Z')
 }
+
+// appendMicros appends a point and six digits, less zeros at the end, but no fewer than least bytes.
+func appendMicros(dst []byte, micros uint32, least int) []byte {
+	if micros == 0 {
+		return append(dst, ".0"[:least]...)
+	}
+	a, b, c := pair(micros/10000), pair(micros/100%100), pair(micros%100)
+	dst = append(dst, '.', a[0], a[1], b[0], b[1], c[0], c[1])
+	for dst[len(dst)-1] == '0' {
+		dst = dst[:len(dst)-1]
+	}
+	return dst
+}
+
+func pair(n uint32) [2]byte { return [2]byte{'0' + byte(n/10), '0' + byte(n%10)} }

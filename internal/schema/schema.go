@@ -32,6 +32,15 @@ func OwnFields() []Field {
 	}
 }
 
+// RawFields returns the columns in which an archive differs: they hold any bytes as they are.
+func RawFields() []Field {
+	bytes := Type{Kind: Binary}
+	return []Field{
+		{Name: KeyColumn, Source: KeyColumn, Type: bytes, Own: true},
+		{Name: HeadersColumn, Source: HeadersColumn, Type: ListOf(StructOf(NewField("key", bytes), NewField("value", bytes))), Own: true},
+	}
+}
+
 // Schema is a table's columns and partitioning.
 //
 // From one schema of a table to the next, fields are added and numbers may become
@@ -53,9 +62,10 @@ func (s *Schema) Equal(other *Schema) bool {
 	return s.Type().Equal(other.Type()) && slices.EqualFunc(s.PartitionBy, other.PartitionBy, Partition.equal)
 }
 
-// HasData reports whether any column is filled from a record's value.
+// HasData reports whether any column is filled from a record's value, apart from
+// those of the key and order_by, which come before the first rows.
 func (s *Schema) HasData() bool {
-	return slices.ContainsFunc(s.Fields, func(f Field) bool { return !f.Own })
+	return slices.ContainsFunc(s.Fields, func(f Field) bool { return !f.Own && f.Key == 0 && !f.Orders })
 }
 
 // Widens reports whether rows written as earlier must be rewritten to be read as s.
@@ -77,6 +87,9 @@ func widens(later, earlier Type) bool {
 type Limits struct {
 	// NoEmptyPartition means that empty text cannot be told from null as a partition value.
 	NoEmptyPartition bool
+	// PartitionsInNames means that readers take partition values from the names of
+	// folders, so that text must pass [FitsFolder].
+	PartitionsInNames bool
 	// NoRewrite means that rows cannot change once written, so no column is widened.
 	NoRewrite bool
 	// Keys means that the table can hold one row per primary key. Without it, it cannot.

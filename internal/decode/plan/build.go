@@ -26,7 +26,12 @@ type Declared struct {
 	Column string
 	// Unit is what a number counts in a column of times, or 0.
 	Unit time.Duration
+	// Encoding is how text spells a decimal. Empty is [Digits].
+	Encoding Encoding
 }
+
+// Day is the longest Unit.
+const Day = 24 * time.Hour
 
 // Rules says how a plan treats the values that meet a table's columns.
 type Rules struct {
@@ -52,7 +57,8 @@ func (r *Row) Columns(b *batch.Batch, rules Rules) []*Node {
 		if i < 0 {
 			i, layers = len(layers), append(layers, &layer{root: r.newRoute("", false)})
 		}
-		layers[i].add(d.From, build.node(b.Child(d.Column), []string{d.Column}, column{declared: &d}))
+		c := b.Child(d.Column)
+		layers[i].add(d.From, build.node(c, []string{d.Column}, column{declared: &d, strict: pinned(c) && c.Field.Inferred}))
 	}
 	plans := make([]*Node, len(layers))
 	for i, l := range layers {
@@ -61,6 +67,9 @@ func (r *Row) Columns(b *batch.Batch, rules Rules) []*Node {
 	}
 	return plans
 }
+
+// pinned reports whether rows are found or ranked by c.
+func pinned(c *batch.Column) bool { return c.Field.Key > 0 || c.Field.Orders }
 
 // layer is one walk of a record, in which each value has one place at most.
 type layer struct {
@@ -93,8 +102,9 @@ func (b builder) node(c *batch.Column, path []string, role column) *Node {
 	partitions := b.schema.Partitions(path)
 	role.widens = b.Widen && role.strict && c.Kind == schema.Long && !partitions
 	role.noEmpty = b.NoEmptyPartition && partitions && c.Kind == schema.String
+	role.inFolder = b.PartitionsInNames && partitions && c.Kind.Text()
 	n := b.row.node(&role)
-	if n.column = c; !role.noEmpty && c.Kind != schema.Map {
+	if n.column = c; !role.noEmpty && !role.inFolder && c.Kind != schema.Map {
 		n.direct = c.Kind
 	}
 	if c.Kind.Nested() {

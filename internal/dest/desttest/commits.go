@@ -228,15 +228,15 @@ func overwriteSwitchesInOneStep(s site) {
 
 	// The new schema does not descend from the old, and evolves while it is staged.
 	early := columns(field("n", schema.String), field("x", schema.Long))
-	late := columns(field("n", schema.String), field("x", schema.Double), field("odd name", schema.Bool))
+	late := columns(field("n", schema.String), field("x", s.widened()), field("odd name", schema.Bool))
 	c := w.overwrite(late,
 		w.stage(early, []record.DeadLetter{letter(2)}, part{early, []string{`{"n":"one","x":1}`}}),
-		w.stage(late, nil, part{late, []string{`{"x":2.5,"odd name":true}`}}))
+		w.stage(late, nil, part{late, []string{`{"x":2,"odd name":true}`}}))
 	s.expectRows(`{"n":1}`)
 	w.land(c)
 	w.land(c)
 	running.expectConflict(stale)
-	s.expectRows(`{"n":"one","x":`+double(s, "1")+`}`, `{"x":2.5,"odd name":true}`)
+	s.expectRows(`{"n":"one","x":`+widenedText(s, "1")+`}`, `{"x":`+widenedText(s, "2")+`,"odd name":true}`)
 	s.expectLetters(mainPipeline, letter(2))
 	s.expectOffsets(mainPipeline, 5, 0)
 	s.equal("totals", w.refresh().head.Totals, c.Counts)

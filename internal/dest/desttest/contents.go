@@ -45,9 +45,9 @@ func printed(s site, of *schema.Schema, rows []string) []string {
 	return texts
 }
 
-// double returns a number as a column of doubles prints it.
-func double(s site, number string) string {
-	b := build(s.T, columns(field("x", schema.Double)), `{"x":`+number+`}`)
+// widenedText returns a whole number as a widened column prints it.
+func widenedText(s site, number string) string {
+	b := build(s.T, columns(field("x", s.widened())), `{"x":`+number+`}`)
 	return string(b.Child("x").AppendText(nil, 0))
 }
 
@@ -110,7 +110,7 @@ func bufferTakesManySchemasAtOnce(s site) {
 	schemas := []*schema.Schema{
 		numbers,
 		columns(field("n", schema.Long), field("s", schema.String)),
-		columns(field("s", schema.String), field("n", schema.Double), field("unused", schema.Date)),
+		columns(field("s", schema.String), field("n", s.widened()), field("unused", schema.Date)),
 	}
 	buffer := w.table.NewBuffer()
 	defer buffer.Close()
@@ -119,7 +119,7 @@ func bufferTakesManySchemasAtOnce(s site) {
 	errs := make([]error, 12)
 	for i := range errs {
 		rows := build(s.T, schemas[i%len(schemas)], fmt.Sprintf(`{"n":%d}`, i))
-		want = append(want, `{"n":`+double(s, fmt.Sprint(i))+`}`)
+		want = append(want, `{"n":`+widenedText(s, fmt.Sprint(i))+`}`)
 		adding.Go(func() { errs[i] = buffer.Add(rows) })
 		adding.Go(func() { buffer.Size() })
 	}
@@ -141,6 +141,7 @@ func bufferTakesManySchemasAtOnce(s site) {
 }
 
 func wideningRescues(s site) {
+	s.skipUnlessWidening()
 	of := func(kind schema.Kind) *schema.Schema {
 		return columns(field("x", kind), typed("s", schema.StructOf(field("y", kind))))
 	}
@@ -159,6 +160,7 @@ func wideningRescues(s site) {
 }
 
 func wideningCoversRowsCommittedMeanwhile(s site) {
+	s.skipUnlessWidening()
 	wide := columns(field("n", schema.Double))
 	a := s.roundTrip(numbers, `{"n":1}`)
 	b := s.writer(mainPipeline)

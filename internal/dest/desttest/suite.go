@@ -68,6 +68,20 @@ func (s site) create(pipeline string) *writer {
 	return w
 }
 
+// widened returns the kind that a column of whole numbers has after it met a fraction.
+func (s site) widened() schema.Kind {
+	if s.writer(mainPipeline).table.Limits().NoRewrite {
+		return schema.Long
+	}
+	return schema.Double
+}
+
+func (s site) skipUnlessWidening() {
+	if s.widened() == schema.Long {
+		s.Skip("the destination widens no column")
+	}
+}
+
 func (s site) must(err error) {
 	s.Helper()
 	if err != nil {

@@ -2,8 +2,6 @@ package parts
 
 import (
 	"encoding/binary"
-	"fmt"
-	"hash/crc32"
 	"math"
 	"strings"
 
@@ -13,14 +11,7 @@ import (
 	"landfall/internal/schema"
 )
 
-const (
-	microsPerHour = scalar.MicrosPerDay / 24
-
-	// nullFolder is Hive's name for a null partition value.
-	nullFolder = "__HIVE_DEFAULT_PARTITION__"
-	// longestInFolder keeps name=value within the 255 bytes that file systems allow.
-	longestInFolder = 100
-)
+const microsPerHour = scalar.MicrosPerDay / 24
 
 // ValueType returns the type of a level's values in a table of schema s.
 func ValueType(s *schema.Schema, level schema.Partition) (schema.Type, error) {
@@ -143,33 +134,11 @@ func (s *splitter) values(row int32) []*string {
 }
 
 // Folder returns the folders of the part's partition values, each followed by a slash.
-// A long value is cut, so a reader must take the values from elsewhere.
+// A value that fails [schema.FitsFolder] is cut.
 func (p *Part[E]) Folder() string {
 	var path strings.Builder
 	for i, level := range p.Schema.PartitionBy {
-		value := nullFolder
-		if p.Values[i] != nil {
-			value = escapeFolder(*p.Values[i])
-		}
-		path.WriteString(escapeFolder(level.Name) + "=" + value + "/")
+		path.WriteString(level.Folder(p.Values[i]) + "/")
 	}
 	return path.String()
-}
-
-// escapeFolder escapes as Hive does, but all that any file system or store dislikes. That
-// takes in a leading underscore or dot, for which Hadoop's tools pass over a folder.
-func escapeFolder(text string) string {
-	var out []byte
-	for i, c := range []byte(text) {
-		if len(out) > longestInFolder {
-			return fmt.Sprintf("%s-%08x", out, crc32.ChecksumIEEE([]byte(text)))
-		}
-		plain := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || c == '-'
-		if plain || i > 0 && (c == '_' || c == '.' && i < len(text)-1) {
-			out = append(out, c)
-		} else {
-			out = fmt.Appendf(out, "%%%02X", c)
-		}
-	}
-	return string(out)
 }

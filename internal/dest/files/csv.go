@@ -1,0 +1,190 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"landfall/internal/batch"
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+// formulaStarts is what a spreadsheet may take for the start of a formula, and the escape itself.
+const formulaStarts = "=+-@\t\r'"
+
+// csvWriter writes RFC 4180, with LF line ends. Null is an empty field, and empty text is "".
+type csvWriter struct {
+	order   []int
+	escaped bool
+}
+
+// newCSV puts Landfall's own columns first. A new field then comes last, and moves no
+// other: Spark reads all files by the positions in one of their headers.
+func newCSV(s *schema.Schema, escaped bool) csvWriter {
+	c := csvWriter{escaped: escaped}
+	for _, own := range []bool{true, false} {
+		for i, f := range s.Fields {
+			if f.Own == own {
+				c.order = append(c.order, i)
+			}
+		}
+	}
+	return c
+}
+
+func (c csvWriter) header(s *schema.Schema) (line []byte) {
+	for _, i := range c.order {
+		line = append(c.appendText(line, []byte(s.Fields[i].Name), c.escaped), ',')
+	}
+	return endLine(line, len(c.order))
+}
+
+func endLine(dst []byte, fields int) []byte { return append(dst[:len(dst)-min(fields, 1)], '\n') }
+
+func (c csvWriter) appendLine(dst []byte, rows *batch.Batch, row int32) []byte {
+	for _, at := range c.order {
+		column := rows.Children[at]
+		switch i, filled := column.Next(row); {
+		case !filled:
+		case column.Kind.Text():
+			dst = c.appendText(dst, column.BytesAt(i), c.escapes(column))
+		case column.Kind.Nested():
+			start := len(dst)
+			dst = quoteFrom(column.AppendJSON(append(dst, '"'), i), start+1)
+		case column.Kind == schema.Binary:
+			dst = c.appendText(dst, column.AppendText(nil, i), c.escaped)
+		default:
+			dst = column.AppendText(dst, i)
+		}
+		dst = append(dst, ',')
+	}
+	return endLine(dst, len(c.order))
+}
+
+// escapes leaves numbers alone, also those that are too long for a numeric type.
+func (c csvWriter) escapes(column *batch.Column) bool {
+	return c.escaped && (column.Kind == schema.String || column.Kind == schema.JSON || column.Kind == schema.Binary)
+}
+
+func (csvWriter) appendText(dst, text []byte, escape bool) []byte {
+	switch {
+	case escape && len(text) > 0 && strings.IndexByte(formulaStarts, text[0]) >= 0:
+		return quoteFrom(append(append(dst, '"', '\''), text...), len(dst)+1)
+	case len(text) == 0 || scalar.IndexSpecial(text, ',') < len(text):
+		return quoteFrom(append(append(dst, '"'), text...), len(dst)+1)
+	}
+	return append(dst, text...)
+}
+
+// quoteFrom doubles the quotes in dst from start on, and adds the closing one.
+func quoteFrom(dst []byte, start int) []byte {
+	quotes, end := bytes.Count(dst[start:], []byte{'"'}), len(dst)
+	dst = append(dst, make([]byte, quotes)...)
+	for from := end - 1; quotes > 0; from-- {
+		c := dst[from]
+		// Without a branch, which quotes this dense would mislead.
+		dst[from+quotes], dst[from+quotes-1] = c, c
+		if c == '"' {
+			quotes--
+		}
+	}
+	return append(dst, '"')
+}
+
+// csvReader reads what csvWriter wrote. encoding/csv cannot tell null from empty text,
+// and changes line ends inside quotes.
+type csvReader struct {
+	csvWriter
+	columns []*batch.Column // nil until the header is read
+}
+
+// readLine adds the next row to rows, or returns io.EOF.
+func (r *csvReader) readLine(text *bufio.Reader, rows *batch.Batch) error {
+	if r.columns == nil {
+		if err := r.readHeader(text, rows); err != nil {
+			return err
+		}
+	}
+	fields, err := readFields(text)
+	if err != nil {
+		return err
+	}
+	if len(fields) != max(len(r.columns), 1) {
+		return fmt.Errorf("a line has %d fields, and the header %d", len(fields), len(r.columns))
+	}
+	rows.AddRow()
+	for i, column := range r.columns {
+		switch field := unescape(fields[i], r.escapes(column)); {
+		case field == nil:
+		case column.Kind.Nested():
+			if err := column.AddJSON(field); err != nil {
+				return err
+			}
+		case !column.AddText(field):
+			return fmt.Errorf("column %q holds a value that is no %s", column.Field.Name, column.Field.Type)
+		}
+	}
+	return nil
+}
+
+func (r *csvReader) readHeader(text *bufio.Reader, rows *batch.Batch) error {
+	names, err := readFields(text)
+	r.columns = []*batch.Column{}
+	if err != nil || len(names) == 1 && names[0] == nil {
+		return err
+	}
+	for _, name := range names {
+		column := rows.Child(string(unescape(name, r.escaped)))
+		if column == nil {
+			return fmt.Errorf("the header has the unknown column %q", name)
+		}
+		r.columns = append(r.columns, column)
+	}
+	return nil
+}
+
+func unescape(field []byte, escaped bool) []byte {
+	if escaped {
+		return bytes.TrimPrefix(field, []byte("'"))
+	}
+	return field
+}
+
+// readFields returns the fields of the next record. Null is nil.
+func readFields(text *bufio.Reader) (fields [][]byte, err error) {
+	var record []byte
+	for quotes := 0; record == nil || quotes%2 == 1; {
+		line, err := text.ReadBytes('\n')
+		if errors.Is(err, io.EOF) && len(record)+len(line) > 0 {
+			return nil, io.ErrUnexpectedEOF
+		} else if err != nil {
+			return nil, err
+		}
+		record, quotes = append(record, line...), quotes+bytes.Count(line, []byte{'"'})
+	}
+	start, quoted := 0, false
+	for i, c := range record {
+		if c == '"' {
+			quoted = !quoted
+		} else if !quoted && (c == ',' || c == '\n') {
+			fields, start = append(fields, unquote(record[start:i])), i+1
+		}
+	}
+	return fields, nil
+}
+
+func unquote(field []byte) []byte {
+	switch {
+	case len(field) == 0:
+		return nil
+	case field[0] != '"':
+		return field
+	case len(field) == len(`""`):
+		return []byte{}
+	}
+	return bytes.ReplaceAll(field[1:len(field)-1], []byte(`""`), []byte(`"`))
+}

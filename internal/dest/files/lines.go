@@ -1,0 +1,146 @@
+package files
+
+import (
+	"bytes"
+	"io"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"landfall/internal/batch"
+	"landfall/internal/pieces"
+)
+
+const (
+	// blockSize is small enough to be compressed while it is still in a core's cache.
+	blockSize = 256 << 10
+	// blockFull leaves room for one more line, so that a block seldom has to grow.
+	blockFull = blockSize - 4<<10
+)
+
+type block = [blockSize]byte
+
+// blocks spares clearing fresh memory for each flush, which costs about as much as filling it.
+var blocks = sync.Pool{New: func() any { return new(block) }}
+
+func newBlock() []byte { return blocks.Get().(*block)[:0] }
+
+func freeBlock(b []byte) {
+	if cap(b) == blockSize {
+		blocks.Put((*block)(b[:blockSize]))
+	}
+}
+
+// lines builds a file of text from blocks of whole lines. Each is compressed by itself, as
+// gzip and Zstandard allow, so calls of Add take no turns.
+type lines struct {
+	codec      codec
+	appendLine func(dst []byte, rows *batch.Batch, row int32) []byte
+	size       atomic.Int64
+
+	mu     sync.Mutex
+	pieces [][]byte
+}
+
+func newLines(c codec, header []byte, appendLine func([]byte, *batch.Batch, int32) []byte) *lines {
+	l := &lines{codec: c, appendLine: appendLine}
+	if header != nil {
+		l.keep(l.pack(header))
+	}
+	return l
+}
+
+func (l *lines) Add(rows *batch.Batch) {
+	var done [][]byte
+	text := newBlock()
+	for row := range rows.Slots {
+		if text = l.appendLine(text, rows, row); len(text) < blockFull {
+			continue
+		}
+		if l.codec.compress == nil {
+			done, text = append(done, text), newBlock()
+		} else {
+			done, text = append(done, l.pack(text)), text[:0]
+		}
+	}
+	if len(text) > 0 {
+		done = append(done, l.pack(text))
+	}
+	freeBlock(text)
+	l.keep(done...)
+}
+
+// pack returns text as it is stored, in memory of its own.
+func (l *lines) pack(text []byte) []byte {
+	if l.codec.compress == nil {
+		return slices.Clone(text)
+	}
+	scratch := newBlock()
+	defer freeBlock(scratch)
+	return slices.Clone(l.codec.compress(scratch, text))
+}
+
+func (l *lines) keep(done ...[]byte) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.pieces = append(l.pieces, done...)
+	for _, piece := range done {
+		l.size.Add(int64(cap(piece)))
+	}
+}
+
+func (l *lines) Size() int64 { return l.size.Load() }
+
+func (l *lines) finish() (body, error) { return pieces.NewReader(l.pieces), nil }
+
+func (l *lines) Close() {
+	for _, piece := range l.pieces {
+		freeBlock(piece)
+	}
+	l.pieces = nil
+	l.size.Store(0)
+}
+
+// codec is a compression of text files. Its zero value is none.
+type codec struct {
+	extension string
+	compress  func(dst, text []byte) []byte
+	expand    func(io.Reader) (io.ReadCloser, error)
+}
+
+var codecs = map[string]codec{
+	"gzip": {".gz", appendGzip, func(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }},
+	"zstd": {".zst", func(dst, text []byte) []byte { return zstdEncoder().EncodeAll(text, dst) }, expandZstd},
+}
+
+// Both take their fastest level: the next costs far more time than it saves bytes.
+var (
+	gzipWriters = sync.Pool{New: func() any {
+		w, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // only a bad level fails
+		return w
+	}}
+	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
+		e, _ := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(blockSize)) // likewise
+		return e
+	})
+)
+
+func appendGzip(dst, text []byte) []byte {
+	w, out := gzipWriters.Get().(*gzip.Writer), bytes.NewBuffer(dst)
+	defer gzipWriters.Put(w)
+	w.Reset(out)
+	_, _ = w.Write(text) // to memory
+	_ = w.Close()
+	return out.Bytes()
+}
+
+func expandZstd(r io.Reader) (io.ReadCloser, error) {
+	d, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return nil, err
+	}
+	return d.IOReadCloser(), nil
+}

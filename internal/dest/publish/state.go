@@ -1,0 +1,166 @@
+package publish
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/google/uuid"
+
+	"landfall/internal/dest"
+	"landfall/internal/dest/letters"
+	"landfall/internal/dest/stored"
+	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/store"
+)
+
+const (
+	// recentCommits is how many commit ids a pipeline remembers. An older one that is
+	// repeated is a conflict, as the ledger has moved.
+	recentCommits = 64
+	// filesPerPage is how many files the state names before they move to a page.
+	filesPerPage = 128
+)
+
+// state is the one object that is ever swapped. Its zero value is no table. A change makes a copy.
+type state struct {
+	stored.Header
+	// Serial counts the swaps, so that no two versions are equal.
+	Serial    int64               `json:"serial"`
+	TableID   string              `json:"table_id"`
+	Schema    *storedSchema       `json:"schema"`
+	Pipelines map[string]pipeline `json:"pipelines"`
+	Size      int64               `json:"size"`
+	// Files names all files, those of Pending too.
+	Files index `json:"files"`
+	// Time is that of the newest batch.
+	Time time.Time `json:"time"`
+	// Pending is recorded, and perhaps not yet published.
+	Pending *Batch `json:"pending,omitempty"`
+	// Spent is the staging of the last batch, which has been published.
+	Spent []string `json:"spent,omitempty"`
+
+	// Overwritten is the time of the last overwrite.
+	Overwritten time.Time `json:"overwritten,omitzero"`
+	// Adopted is when a worker last took up an overwrite that another had recorded.
+	// Either may yet wake and go on with it.
+	Adopted time.Time `json:"adopted,omitzero"`
+	// Spare is the last overwrite, if its staging is kept for such a worker to undo its harm from.
+	Spare *Batch `json:"spare,omitempty"`
+}
+
+// pipeline is all that moves with one pipeline's rows.
+type pipeline struct {
+	Ledger  *ledger.Ledger `json:"ledger"`
+	Commits []string       `json:"commits"` // the newest ids, oldest first
+	Totals  record.Counts  `json:"totals"`
+	Letters letters.Index  `json:"dead_letters"`
+}
+
+// load reads the state afresh.
+func (t *Table) load(ctx context.Context) error {
+	name := t.path(stateName)
+	data, version, err := t.store.Load(ctx, name)
+	var s state
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		err = nil
+	case err == nil && version == t.version:
+		return nil
+	case err == nil:
+		if err = stored.Parse(name, data, &s); err == nil && !s.whole() {
+			err = stored.Damaged(name, errors.New("it lacks a table id, a schema or a ledger"))
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("read the ledger in %s: %w", t.store, err)
+	}
+	t.state, t.version = s, version
+	return nil
+}
+
+func (s *state) whole() bool {
+	lacksLedger := slices.ContainsFunc(slices.Collect(maps.Values(s.Pipelines)), func(p pipeline) bool { return p.Ledger == nil })
+	return s.TableID != "" && s.Schema != nil && len(s.Pipelines) > 0 && !lacksLedger
+}
+
+// swap makes next the state, or else reads the state that came first.
+func (t *Table) swap(ctx context.Context, next state) (won bool, err error) {
+	next.Version, next.Serial = stored.Version, t.state.Serial+1
+	data, err := json.Marshal(next)
+	if err != nil {
+		return false, err
+	}
+	old := t.version
+	version, err := t.store.Swap(ctx, t.path(stateName), data, old)
+	if err == nil {
+		t.state, t.version = next, version
+		return true, nil
+	}
+	if !errors.Is(err, store.ErrChanged) {
+		return false, fmt.Errorf("write the ledger in %s: %w", t.store, err)
+	}
+	if err := t.load(ctx); err != nil || t.version != old {
+		return false, err
+	}
+	return false, fmt.Errorf("write the ledger in %s: the store does not show the write that came first", t.store)
+}
+
+func (t *Table) head() dest.Head {
+	s, own := &t.state, t.state.Pipelines[t.pipeline]
+	head := dest.Head{TableID: s.TableID, Schema: s.Schema.schema(), Size: s.Size,
+		Ledger: own.Ledger, Totals: own.Totals, Others: map[string]*ledger.Ledger{}}
+	for name, p := range s.Pipelines {
+		if name != t.pipeline {
+			head.Others[name] = p.Ledger
+		}
+	}
+	return head
+}
+
+// index names files, oldest first: those of the page Earlier, if any, and then Files.
+type index struct {
+	Earlier string `json:"earlier,omitempty"`
+	Files   []File `json:"files,omitempty"`
+}
+
+type page struct {
+	stored.Header
+	index
+}
+
+// with returns the index with files added. It may write a page in folder.
+func (x index) with(ctx context.Context, st store.Store, folder string, files []File) (index, error) {
+	x.Files = slices.Concat(x.Files, files)
+	for i := range x.Files {
+		x.Files[i].Staged = ""
+	}
+	if len(x.Files) < filesPerPage {
+		return x, nil
+	}
+	data, err := json.Marshal(page{stored.Header{Version: stored.Version}, x})
+	if err != nil {
+		return x, err
+	}
+	name := folder + "/" + uuid.NewString() + ".index"
+	return index{Earlier: name}, st.Put(ctx, name, bytes.NewReader(data))
+}
+
+func (x index) all(ctx context.Context, st store.Store) ([]File, error) {
+	pages := [][]File{x.Files}
+	for x.Earlier != "" {
+		var p page
+		if err := stored.Read(ctx, st, x.Earlier, &p); err != nil {
+			return nil, fmt.Errorf("read the list of files in %s: %w", st, err)
+		}
+		x, pages = p.index, append(pages, p.Files)
+	}
+	slices.Reverse(pages)
+	return slices.Concat(pages...), nil
+}
