@@ -103,8 +103,8 @@ func (a *app) root() *cobra.Command {
 	flags.Lookup("cpuprofile").Hidden = true
 
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.demo(), a.load(), a.stream(), a.check(), a.topics(), a.preview(), a.show(), a.dead(), a.reset())
-	root.AddCommand(unbuilt("status"), unbuilt("audit"), unbuilt("rollback"), unbuilt("compact"), unbuilt("serve"))
+	root.AddCommand(a.demo(), a.load(), a.stream(), a.check(), a.topics(), a.preview(), a.show(), a.dead(), a.reset(), a.compact())
+	root.AddCommand(unbuilt("status"), unbuilt("audit"), unbuilt("rollback"), unbuilt("serve"))
 	return root
 }
 

@@ -69,8 +69,7 @@ func (a *app) runDemo(ctx context.Context, orders int, folder string) error {
 	if err != nil {
 		return err
 	}
-	result, err := a.runLoad(ctx, p)
-	if a.printResult(p, result, err); err != nil || a.json {
+	if err := a.runLoad(ctx, p); err != nil || a.json {
 		return err
 	}
 

@@ -21,6 +21,7 @@ type settings struct {
 	request   config.Request
 	shortcuts map[string]*[]string
 	sets      []string
+	topic     string
 }
 
 // settingsFor gives cmd the flags of a pipeline. Every command takes them all, so that

@@ -5,45 +5,55 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"landfall/internal/config"
 	"landfall/internal/engine"
+	"landfall/internal/fault"
 	"landfall/internal/ops"
 )
 
 func (a *app) load() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "load [FILE]",
+		Use:   "load [FILE...]",
 		Short: "Load up to the end offsets seen at start; the next run resumes",
 		Example: `  landfall load -b localhost:9092 -t orders --to ./lake/orders
+  landfall load -b localhost:9092 --pattern 'shop\.(.*)' --to './lake/{1}'
   landfall load orders.yaml --end 2025-02-01T00:00:00Z`,
-		Args: oneFile,
 	}
 	settings := a.settingsFor(cmd, config.NeedAll)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		p, err := settings.pipeline(args)
+		pipelines, err := settings.pipelines(args)
 		if err != nil {
 			return err
 		}
-		if err := limitMemory(p); err != nil {
-			return err
-		}
-		result, err := a.runLoad(untilSignal(), p)
-		a.printResult(p, result, err)
-		return err
+		limitMemory(pipelines...)
+		return a.runLoad(untilSignal(), pipelines...)
 	}
 	return cmd
 }
 
-func (a *app) runLoad(ctx context.Context, p *config.Pipeline) (result ops.Result, err error) {
+// runLoad loads, and prints what was committed even if it then failed.
+func (a *app) runLoad(ctx context.Context, pipelines ...*config.Pipeline) (err error) {
+	var reports []ops.Report
 	a.withProgress(func(logs io.Writer, progress func(engine.Progress)) {
-		result, err = ops.Load(ctx, p, a.logger(logs), progress)
+		reports, err = ops.Load(ctx, pipelines, a.logger(logs), progress)
 	})
-	return result, err
+	var total ops.Result
+	for i, report := range reports {
+		if total.Include(report.Result); !a.json {
+			a.printReport(pipelines[i], report, err)
+		}
+	}
+	if a.json {
+		a.printJSON(total)
+	}
+	return err
 }
 
 func (a *app) stream() *cobra.Command {
@@ -55,54 +65,69 @@ func (a *app) stream() *cobra.Command {
 	}
 	settings := a.settingsFor(cmd, config.NeedAll, "end", "strategy")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		pipelines, errs := make([]*config.Pipeline, max(len(args), 1)), make([]error, max(len(args), 1))
-		for i := range pipelines {
-			pipelines[i], errs[i] = settings.pipeline(args[i:])
-		}
-		if err := errors.Join(errs...); err != nil {
+		pipelines, err := settings.pipelines(args)
+		if err != nil {
 			return err
 		}
-		if err := limitMemory(pipelines...); err != nil {
-			return err
-		}
-		results, err := ops.Stream(untilSignal(), pipelines, a.logger(os.Stderr))
-		for i, result := range results {
-			a.printResult(pipelines[i], result, err)
+		limitMemory(pipelines...)
+		reports, err := ops.Stream(untilSignal(), pipelines, a.logger(os.Stderr))
+		for i, report := range reports {
+			if a.json {
+				a.printJSON(report.Result)
+			} else {
+				a.printReport(pipelines[i], report, err)
+			}
 		}
 		return err
 	}
 	return cmd
 }
 
-func limitMemory(pipelines ...*config.Pipeline) error {
-	limit, err := ops.ShareMemory(pipelines...)
-	if err == nil && os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(limit)
+// pipelines reads one pipeline for each file, or else the one that the flags describe.
+func (s *settings) pipelines(files []string) ([]*config.Pipeline, error) {
+	pipelines, errs := make([]*config.Pipeline, max(len(files), 1)), make([]error, max(len(files), 1))
+	for i := range pipelines {
+		// An argument that is no file may be a password that lost its flag.
+		if pipelines[i], errs[i] = s.pipeline(files[i:]); len(files) > 1 && !looksLikeFile(files[i]) {
+			errs[i] = fault.Usage("argument %d is not a pipeline file", i+1)
+		}
 	}
-	return err
+	return pipelines, errors.Join(errs...)
 }
 
-// printResult says what a run committed, also if it then failed.
-func (a *app) printResult(p *config.Pipeline, r ops.Result, failure error) {
-	if a.json {
-		a.printJSON(r)
-		return
+func looksLikeFile(name string) bool {
+	_, err := os.Stat(name)
+	return err == nil || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name))
+}
+
+func limitMemory(pipelines ...*config.Pipeline) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(ops.MemoryLimit(pipelines...))
 	}
-	if r.Read == 0 {
-		if failure == nil {
-			a.say("No new records for %s.", p.Destination)
+}
+
+func (a *app) printReport(p *config.Pipeline, report ops.Report, failure error) {
+	if report.Read == 0 && failure == nil {
+		a.say("No new records for %s.", p.Destination)
+	}
+	for _, t := range report.Tables {
+		if t.Read == 0 {
+			continue
 		}
-		return
+		rate := humanize.Comma(int64(float64(t.Read) / max(t.Seconds, 0.001)))
+		a.say("Loaded %s into %s in %.2fs (%s records/s).", count(t.Loaded, "record"), t.Table.Destination, t.Seconds, rate)
+		a.printSideEffects(t.Result)
+		if t.DeadLetters > 0 {
+			a.say("Kept %s. To see why: landfall dead list %s", count(t.DeadLetters, "dead letter"), t.Table.Args)
+		}
 	}
-	rate := humanize.Comma(int64(float64(r.Read) / max(r.Seconds, 0.001)))
-	a.say("Loaded %s into %s in %.2fs (%s records/s).", count(r.Loaded, "record"), p.Destination, r.Seconds, rate)
+}
+
+func (a *app) printSideEffects(r ops.Result) {
 	if r.Filtered > 0 {
 		a.say("Filtered out %s.", count(r.Filtered, "record"))
 	}
 	if r.Rescued > 0 {
 		a.say("Kept values that their columns cannot hold in _rescued, in %s.", count(r.Rescued, "row"))
-	}
-	if r.DeadLetters > 0 {
-		a.say("Kept %s. To see why: landfall dead list %s", count(r.DeadLetters, "dead letter"), p.Args)
 	}
 }

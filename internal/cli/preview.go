@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -24,33 +26,35 @@ func (a *app) preview() *cobra.Command {
 		Args: oneFile,
 	}
 	settings := a.settingsFor(cmd, config.NeedCluster|config.NeedTopics|config.NeedFormat|config.WantDestination, "group", "strategy", "name")
-	sample := cmd.Flags().String("sample", "", "read `DATAFILE` instead of Kafka: JSON lines, one array or one document; - for standard input")
+	settings.withTopic(cmd, "look only at the topic `NAME`, with the settings of its table")
+	sample := cmd.Flags().String("sample", "", "read `DATAFILE` instead of Kafka, in the pipeline's format; - for standard input")
 	records := cmd.Flags().Uint32("records", 1000, "look at the first `N` records")
+	asColumns := cmd.Flags().Bool("columns", false, "print only the schema, as a columns block for a pipeline file")
 	limit := a.limitFor(cmd, "rows")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *records == 0 {
 			return fault.Usage("--records must be at least 1")
 		}
 		if *sample != "" {
-			settings.request.Needs = config.NeedFormat | config.WantDestination
+			settings.request.Needs = config.NeedFormat | config.WantDestination | config.OwnSchema
 		}
-		p, err := settings.pipeline(args)
+		p, err := settings.previewed(cmd.Context(), args, *sample != "")
 		if err != nil {
 			return err
 		}
-		runs, err := firstRecords(cmd.Context(), p, *sample, int(*records))
+		outcome, err := decodeFirst(cmd.Context(), p, *sample, int(*records))
 		if err != nil {
 			return err
 		}
-		outcome, err := ops.Preview(cmd.Context(), p, runs)
-		if err != nil {
-			return err
+		if *asColumns {
+			a.printColumns(outcome, p.Decoding)
+		} else {
+			a.printPreview(outcome, limit())
 		}
-		a.printPreview(outcome, limit())
 		switch log := a.logger(os.Stderr); {
-		case outcome.Counts.Read == 0 && *sample == "":
+		case outcome.Counts.Read == 0:
 			log.Warn("there are no records between source.start and source.end")
-		case outcome.Counts.Read == int64(*records):
+		case max(outcome.Counts.Read, outcome.Counts.Rows) >= int64(*records):
 			log.Info("looked no further; --records sets how far", "records", *records)
 		}
 		return nil
@@ -58,34 +62,59 @@ func (a *app) preview() *cobra.Command {
 	return cmd
 }
 
-func firstRecords(ctx context.Context, p *config.Pipeline, sample string, most int) (runs []record.Run, err error) {
+// previewed returns the pipeline of the table and topic to preview. A sample needs neither.
+func (s *settings) previewed(ctx context.Context, args []string, sample bool) (*config.Pipeline, error) {
+	p, err := s.pipeline(args)
+	if err != nil || sample && s.topic == "" {
+		return p, err
+	}
+	if s.topic == "" {
+		return s.table(ctx, p, args)
+	}
+	tables, err := s.tables(ctx, p, args)
+	if err != nil {
+		return nil, err
+	}
+	tables[0].Only = []string{s.topic}
+	return tables[0], nil
+}
+
+func decodeFirst(ctx context.Context, p *config.Pipeline, sample string, most int) (outcome decode.Result, err error) {
 	if sample == "" {
-		return ops.FirstRecords(ctx, p, most)
+		runs, err := ops.FirstRecords(ctx, p, most)
+		if err != nil {
+			return outcome, err
+		}
+		return ops.Preview(ctx, p, runs)
 	}
 	f := os.Stdin
 	if sample != "-" {
 		if f, err = os.Open(sample); err != nil {
-			return nil, fault.Usage("--sample: %w", err)
+			return outcome, fault.Usage("--sample: %w", err)
 		}
 		defer f.Close()
 	}
-	if runs, err = ops.SampleRecords(f, most); err != nil {
-		return nil, fault.WithHint(fault.Usage("%s: %w", sample, err), "A sample is JSON lines, one array of records, or one document.")
+	if outcome, err = ops.PreviewSample(ctx, p, f, most); errors.Is(err, ops.ErrSample) {
+		err = fmt.Errorf("%s %w", sample, err)
+		if p.Format.Value == "json" {
+			err = fault.WithHint(err, "A JSON sample is lines, one array of records, or one document. For another format: --set format.value=csv")
+		}
 	}
-	if len(runs) == 0 {
-		return nil, fault.Usage("%s holds no records", sample)
+	return outcome, err
+}
+
+func (a *app) logLetters(letters []record.DeadLetter) {
+	log := a.logger(os.Stderr)
+	for _, l := range letters {
+		log.Warn("would be a dead letter", "partition", l.Partition, "offset", l.Record.Offset, "reason", l.Reason)
 	}
-	return runs, nil
 }
 
 func (a *app) printPreview(o decode.Result, limit int) {
 	rows := &rowPrinter{app: a, left: limit}
 	rows.add(o.Rows)
 	if a.json {
-		log := a.logger(os.Stderr)
-		for _, l := range o.Letters {
-			log.Warn("would be a dead letter", "partition", l.Partition, "offset", l.Record.Offset, "reason", l.Reason)
-		}
+		a.logLetters(o.Letters)
 		return
 	}
 	a.printTable(append(table{{"column", "type"}}, columnRows(o.Rows.Schema.Fields, "")...))

@@ -22,7 +22,7 @@ func (a *app) reset() *cobra.Command {
 	}
 	position := cmd.Flags().String("position", "", "where to read next, `P`: earliest, latest, group, a time, or offsets as JSON")
 	yes := cmd.Flags().Bool("yes", false, "make the move; without it, only print the plan")
-	settings := a.settingsFor(cmd, config.NeedAll, "start", "end", "strategy", "partition-by")
+	settings := a.settingsFor(cmd, config.NeedAll, "start", "end", "strategy", "partition-by").withTopic(cmd, pickTopic)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *position == "" {
 			return fault.WithHint(fault.Usage("reset needs --position"), `Give earliest, latest, group, a time, or offsets such as '{"orders":{"0":23}}'.`)
@@ -30,6 +30,9 @@ func (a *app) reset() *cobra.Command {
 		p, err := settings.pipeline(args,
 			config.Override{Flag: "--position", Path: "source.start", Value: *position},
 			config.Override{Flag: "--position", Path: "source.end"})
+		if err == nil {
+			p, err = settings.table(cmd.Context(), p, args)
+		}
 		if err != nil {
 			return err
 		}

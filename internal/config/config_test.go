@@ -170,7 +170,7 @@ func TestEverySettingIsDescribedAndItsExampleIsRead(t *testing.T) {
 		}
 		var found mistakes
 		example := nest(parseYAML(s.Example, origin{}, &found), strings.Split(s.Path, ".")...)
-		filler{&found, func(string) bool { return true }}.section(reflect.ValueOf(&Pipeline{}).Elem(), example, origin{}, "")
+		filler{found: &found, unused: func(string) bool { return true }}.section(reflect.ValueOf(&Pipeline{}).Elem(), example, origin{}, "")
 		if err := found.err(); err != nil {
 			t.Errorf("example of %s: %v", s.Path, err)
 		}

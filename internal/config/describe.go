@@ -67,6 +67,8 @@ func typeName(v reflect.Value) string {
 		return "size"
 	case time.Duration:
 		return "duration"
+	case TopicOverrides:
+		return "map"
 	}
 	switch {
 	case isSection(v.Type()):

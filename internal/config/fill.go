@@ -19,6 +19,8 @@ type filler struct {
 	// unused reports whether the command can do without a setting. Such a one is still
 	// checked, but may be missing, and so may the variables and files that it names.
 	unused func(path string) bool
+	// naming, if set, gives the texts of a destination their final form.
+	naming func(text string) (string, error)
 }
 
 // fill sets v from n. An absent n is a section left out of the mapping at parent.
@@ -50,6 +52,8 @@ func (f filler) structure(v reflect.Value, n *node, parent origin, path string, 
 	case n.shape == mapping && v.Kind() == reflect.Map && v.Type().Elem().Kind() == reflect.String:
 		v.Set(reflect.MakeMap(v.Type()))
 		f.properties(v, n, path, "")
+	case n.shape == mapping && v.Type() == reflect.TypeFor[TopicOverrides]():
+		v.Set(reflect.ValueOf(f.topicOverrides(n)))
 	case takesJSON:
 		f.viaJSON(target, n, path)
 	case n.shape == list && v.Kind() == reflect.Slice:
@@ -67,7 +71,7 @@ func (f filler) mismatch(v reflect.Value, n *node, path string) {
 	case isSection(v.Type()):
 		fields, _ := fieldsOf(v)
 		want = "keys such as " + strings.Join(keysOf(fields[:min(len(fields), 4)]), ", ")
-	case v.Kind() == reflect.Map:
+	case v.Kind() == reflect.Map, v.Type() == reflect.TypeFor[TopicOverrides]():
 		want = mapping.String()
 	case v.Kind() == reflect.Slice:
 		want = list.String()
@@ -159,9 +163,10 @@ func (f filler) items(v reflect.Value, items []*node, path string, enum []string
 	}
 }
 
-var listItem = regexp.MustCompile("(?:`[^`]*`|\\$\\{[^}]*\\}|[^,])+")
+var listItem = regexp.MustCompile("(?:`[^`]*`|\\$\\{[^}]*\\}|\\(\\d+, *\\d+\\)|[^,])+")
 
-// splitItems reads text as a list, split at the commas that are not quoted by backticks.
+// splitItems reads text as a list, split at the commas that are not quoted by backticks or
+// within the digits of a decimal type.
 func splitItems(n *node) (items []*node) {
 	for _, text := range listItem.FindAllString(n.text, -1) {
 		if text = strings.TrimSpace(text); text != "" {

@@ -14,43 +14,26 @@ import (
 
 // Settings that are planned but not built. They are refused by name, so that nobody
 // takes them for misspelt, or believes that they took effect.
-var (
-	unbuiltKeys = []string{
-		"mappings_file", "primary_key", "order_by", "cdc",
-		"format.schema_file", "format.registry", "format.csv", "format.fixed", "dead_letters.topic",
-	}
-	unbuiltFormats = []string{"avro", "protobuf", "json_schema", "csv", "xml", "fixed", "text", "binary", "json"}
-	unbuiltValues  = map[string][]string{
-		"format.value":     unbuiltFormats,
-		"format.key":       unbuiltFormats,
-		"destination.type": {"iceberg", "files", "postgres", "redshift", "snowflake", "databricks"},
-	}
-)
+var unbuiltValues = map[string][]string{
+	"destination.type": {"iceberg", "postgres", "redshift", "snowflake", "databricks"},
+}
 
 // keyStart matches as much of a key as is safe to repeat: what follows may be a value
 // that lost its colon or its space.
 var keyStart = regexp.MustCompile(`^[^:=\s]{0,60}`)
 
 func unknownKey(section, key string, known []string) error {
-	if slices.Contains(unbuiltKeys, join(section, key)) {
-		return fmt.Errorf("%s is not supported yet", join(section, key))
-	}
 	if strings.HasPrefix(key, "\u00a0") {
 		return errors.New("this line is indented with no-break spaces, as text from a web page may be; YAML allows only plain ones")
 	}
 	if start := keyStart.FindString(key); start != key {
 		return fault.WithHint(fmt.Errorf("unknown key %q", start+"..."), "Write key: value, with a space after the colon.")
 	}
-	for _, path := range unbuiltKeys {
-		if planned := lastKey(path); join(section, planned) == path {
-			known = append(slices.Clip(known), planned)
-		}
-	}
 	message := fmt.Sprintf("unknown key %q", key)
 	if section != "" {
 		message += " under " + section
 	}
-	if home := homes()[key]; home != "" && home != join(section, key) {
+	if home := homes()[key]; home != "" && home != join(section, key) && !slices.Contains(known, key+"s") {
 		return errors.New(message + "; did you mean " + home + "?")
 	}
 	return errors.New(message + option.Suggest(key, known))

@@ -10,9 +10,13 @@ import (
 	"slices"
 	"strings"
 
+	"landfall/internal/decode"
 	"landfall/internal/engine"
 	"landfall/internal/fault"
+	"landfall/internal/kafka"
+	"landfall/internal/mappings"
 	"landfall/internal/option"
+	"landfall/internal/registry"
 )
 
 // Need is a part of a pipeline that a command cannot do without.
@@ -26,6 +30,8 @@ const (
 	NeedDestination
 	// WantDestination is NeedDestination if a location is given.
 	WantDestination
+	// OwnSchema lets Avro do without a schema, as a sample file may hold its own.
+	OwnSchema
 
 	NeedAll = NeedCluster | NeedTopics | NeedFormat | NeedDestination
 )
@@ -55,22 +61,84 @@ func Load(catalog Catalog, r Request) (*Pipeline, error) {
 	if l.Needs&WantDestination != 0 && !root.get("destination").get("location").absent() {
 		l.Needs |= NeedDestination
 	}
-	p := &Pipeline{File: r.File, Args: r.args(), EndOnCommandLine: r.overrides("source.end")}
+	p := l.build(root)
+	if len(*l.found) == 0 && (l.templated || len(p.Overrides.list) > 0) {
+		l.route(p, root)
+	}
+	return p, l.found.err()
+}
+
+// build fills a pipeline from its settings, and reads the files that they name.
+func (l *loader) build(root *node) *Pipeline {
+	p := &Pipeline{File: l.File, Args: l.args(), EndOnCommandLine: l.overrides("source.end")}
+	l.naming = func(text string) (string, error) { return text, l.checkPlaceholders(text, &p.Source.Kafka.Selection) }
 	root = l.chooseDestination(&p.Destination, root)
 	l.section(reflect.ValueOf(p).Elem(), root, l.whole(), "")
 	l.finishSource(p, root)
-	if err := l.found.err(); err != nil || l.unused("format") {
-		return p, err
+	l.checkLetterTopic(p, root)
+	if len(*l.found) > 0 || l.unused("format") {
+		return p
+	}
+	l.readMappings(&p.Decoding, root.find("mappings_file").at)
+	if f := p.Format; l.Needs&OwnSchema != 0 && f.Value == "avro" && f.SchemaFile == "" && f.Registry.URL == "" {
+		return p
 	}
 	var err error
 	p.Formats, err = p.Format.Open()
-	return p, err
+	for _, err := range option.Split(err) {
+		l.found.add(origin{}, err)
+	}
+	return p
+}
+
+func (l *loader) checkLetterTopic(p *Pipeline, root *node) {
+	name, selection := p.Engine.DeadLetters.Topic, &p.Source.Kafka.Selection
+	switch at := locate(root, "dead_letters.topic", l.whole()); {
+	case name == "":
+	case !kafka.ValidTopic(name):
+		l.found.add(at, errors.New("dead_letters.topic: a topic's name has only letters, digits, '.', '_' and '-'"))
+	case slices.Contains(selection.Named(), name):
+		l.found.add(at, fmt.Errorf("dead_letters.topic: the pipeline reads %s, and would read its own dead letters for ever", name))
+	default:
+		selection.Spared = append(selection.Spared, name)
+	}
+}
+
+// readMappings puts the columns of mappings_file before those of columns.
+func (l *loader) readMappings(o *decode.Options, at origin) {
+	if o.MappingsFile == "" {
+		return
+	}
+	text, err := option.ReadText(string(o.MappingsFile))
+	if err != nil {
+		l.found.add(at, fmt.Errorf("mappings_file: %w", err))
+		return
+	}
+	m, mistakes := mappings.Parse(text)
+	for _, mistake := range mistakes {
+		l.found.add(origin{name: string(o.MappingsFile), line: mistake.Line}, mistake.Err)
+	}
+	o.Columns, o.MappedKey = append(m.Columns, o.Columns...), m.Key
+	o.OtherColumns = cmp.Or(o.OtherColumns, "drop")
+	if err := o.Validate(); err != nil && mistakes == nil {
+		l.found.add(at, fmt.Errorf("mappings_file: %w", err))
+	}
 }
 
 type loader struct {
 	Request
 	filler
 	catalog Catalog
+	// templated says that a setting of the destination has a placeholder.
+	templated bool
+	// properties is the source with -F and -X laid over it. -F may be a pipe, so it is read once.
+	properties *applied
+}
+
+type applied struct {
+	kafka.Connection
+	extras kafka.Extras
+	ok     bool
 }
 
 func (l *loader) whole() origin { return origin{name: l.File} }
@@ -157,7 +225,7 @@ func (l *loader) finishSource(p *Pipeline, root *node) {
 	case !p.Source.Kafka.Start.IsZero():
 		p.Start = engine.InFile
 	}
-	if l.Needs&NeedCluster == 0 || !l.applyProperties(&p.Source) {
+	if l.Needs&(NeedCluster|NeedFormat) == 0 || !l.applyProperties(p) || l.Needs&NeedCluster == 0 {
 		return
 	}
 	p.Source.Kafka.Group = p.Source.Reading.Group
@@ -175,21 +243,50 @@ func (l *loader) finishSource(p *Pipeline, root *node) {
 	}
 }
 
-// applyProperties lays -F and -X over s, except where a flag gives the setting outright.
-func (l *loader) applyProperties(s *Source) (ok bool) {
+// applyProperties lays -F and -X over p, except where a flag gives the setting outright.
+func (l *loader) applyProperties(p *Pipeline) (ok bool) {
 	if l.PropertiesFile == "" && len(l.Properties) == 0 {
 		return true
 	}
-	brokers := s.Kafka.Brokers
-	extras, err := s.Kafka.Apply(l.PropertiesFile, l.Properties)
-	for _, err := range option.Split(err) {
-		l.found.add(origin{}, err)
+	s := &p.Source
+	if l.properties == nil {
+		l.properties = &applied{Connection: s.Kafka.Connection}
+		extras, err := l.properties.Apply(l.PropertiesFile, l.Properties)
+		for _, err := range option.Split(err) {
+			l.found.add(origin{}, err)
+		}
+		l.properties.extras, l.properties.ok = extras, err == nil
 	}
-	if l.overrides("source.brokers") {
+	brokers, extras := s.Kafka.Brokers, l.properties.extras
+	if s.Kafka.Connection = l.properties.Connection; l.overrides("source.brokers") {
 		s.Kafka.Brokers = brokers
 	}
 	if !l.overrides("source.group") {
 		s.Reading.Group = cmp.Or(extras.Group, s.Reading.Group)
 	}
-	return err == nil
+	if !l.overrides("format.registry.url") {
+		l.applyRegistry(extras, &p.Format.Registry)
+	}
+	return l.properties.ok
+}
+
+func (l *loader) applyRegistry(extras kafka.Extras, r *registry.Options) {
+	given := registry.Options{URL: option.Secret(extras.RegistryURL)}
+	// A login must not follow to another address.
+	if given.URL != "" && r.URL != "" && given.URL != r.URL {
+		*r = given
+	}
+	if r.URL = cmp.Or(given.URL, r.URL); r.URL == "" {
+		return
+	}
+	flagged := func(key string) bool { return l.overrides("format.registry." + key) }
+	if (extras.RegistryUsername != "" || extras.RegistryToken != "") && !slices.ContainsFunc([]string{"username", "token", "token_file"}, flagged) {
+		r.Username, r.Token, r.TokenFile = extras.RegistryUsername, extras.RegistryToken, ""
+		if !flagged("password") {
+			r.Password = extras.RegistryPassword
+		}
+	}
+	if !flagged("tls") {
+		r.TLS = cmp.Or(extras.RegistryTLS, r.TLS)
+	}
 }

@@ -110,6 +110,21 @@ func (n *node) get(key string) *node { return n.find(key).value }
 
 func (n *node) absent() bool { return n == nil || n.shape == null }
 
+// String spells n out, so that equal settings compare equal wherever they were written.
+func (n *node) String() string {
+	if n.absent() {
+		return ""
+	}
+	var entries []string
+	for _, e := range n.merged() {
+		if text := e.value.String(); text != "" {
+			entries = append(entries, e.key+":"+text)
+		}
+	}
+	slices.Sort(entries)
+	return fmt.Sprintf("%q%v%v", n.text, n.items, entries)
+}
+
 // nest returns the mapping in which path leads to value.
 func nest(value *node, path ...string) *node {
 	for _, key := range slices.Backward(path) {

@@ -29,6 +29,7 @@ type Pipeline struct {
 	Decoding    decode.Options `yaml:",inline"`
 	Engine      engine.Options `yaml:",inline"`
 	Destination Destination    `yaml:"destination" doc:"Where the rows land."`
+	Overrides   TopicOverrides `yaml:"overrides" example:"{shop.orders: {where: total > 0}}" doc:"Settings for the tables of some topics, under a topic's name or a pattern. They are written like the file's own, except for name, source and memory."`
 
 	// File is the pipeline's file, or "".
 	File string `yaml:"-"`
@@ -40,6 +41,11 @@ type Pipeline struct {
 	EndOnCommandLine bool `yaml:"-"`
 	// Args names the pipeline on a command line, for hints. It holds no secret.
 	Args string `yaml:"-"`
+	// Only, in the pipeline of one table of many, holds that table's topics in order.
+	Only []string `yaml:"-"`
+
+	routing *routing // nil unless topics may go to different tables
+	variant *variant // of a table of many
 }
 
 // Validate refuses an empty name, which an empty variable would give.
@@ -67,6 +73,14 @@ type Destination struct {
 	Writing dest.Options `yaml:",inline"`
 
 	kind DestinationType
+}
+
+// Validate shows the shared settings to a type whose own depend on them.
+func (d *Destination) Validate() error {
+	if own, ok := d.Own.(interface{ Share(dest.Options) error }); ok {
+		return own.Share(d.Writing)
+	}
+	return nil
 }
 
 // String returns the destination's location, or "" if none was given.

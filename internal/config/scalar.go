@@ -42,6 +42,8 @@ func (f filler) scalar(v reflect.Value, n *node, path string, enum []string) {
 	var err error
 	if enum != nil {
 		text, err = choose(text, path, enum)
+	} else if f.naming != nil && namesTable(v, path) {
+		text, err = f.naming(text)
 	}
 	if err == nil {
 		err = set(v, text, n.at.dir)
@@ -125,8 +127,6 @@ func setLocation(target *option.Location, text, dir string) error {
 	switch {
 	case urlWithSecret.MatchString(text):
 		return errors.New("a location cannot hold a password or a query")
-	case strings.Contains(text, "{topic}"):
-		return errors.New("{topic}, for a table per topic, is not supported yet")
 	case strings.TrimSpace(text) == "":
 		return errors.New("it is empty")
 	case !strings.Contains(text, "://"):

@@ -34,6 +34,9 @@ func (r *run) begin(ctx context.Context) error {
 	if _, err := persist(ctx, r, func() (any, error) { return nil, r.Table.Check(ctx) }); err != nil {
 		return err
 	}
+	if err := r.checkCopies(ctx); err != nil {
+		return err
+	}
 	if !resuming {
 		if head, err = r.startGeneration(ctx, head, survey); err != nil {
 			return err

@@ -43,7 +43,8 @@ func (c *committer) serve(ctx, late context.Context) {
 			}
 			f.buffer.Close()
 			f.letters = nil
-		case <-time.After(c.lookInterval()):
+			f.done.Store(true)
+		case <-time.After(c.Options.LookInterval()):
 			if c.err == nil && c.streaming {
 				c.err = c.watchTable(ctx)
 			}
@@ -69,9 +70,14 @@ func (c *committer) land(ctx context.Context, f *flush) error {
 	c.head, c.landed = head, true
 	maps.Copy(c.at, f.to)
 	c.decoder.SetTableSize(head.Size)
+	f.counts, f.letters = head.Settled(f.counts), append(f.letters, head.Baseless...)
 	c.report(f)
 	if c.group != nil {
 		c.mirror(ctx, c.group.member, maps.Clone(c.at))
+	}
+	// Only the commit finds these letters, so their copies cannot go before it.
+	if err := c.sendCopies(ctx, head.Baseless); err != nil {
+		return err
 	}
 	// A commit that had to be repeated may return a head that others have built on.
 	if !head.Schema.Equal(commit.Schema) {
@@ -83,16 +89,25 @@ func (c *committer) land(ctx context.Context, f *flush) error {
 var errNewSchema = fmt.Errorf("%w: it has another schema", ledger.ErrConflict)
 
 func (c *committer) stageAndCommit(ctx context.Context, f *flush, commit dest.Commit) (dest.Head, error) {
-	if f.counts.Rows > 0 || len(f.letters) > 0 {
-		staged, err := persist(ctx, c.run, func() (dest.Staged, error) {
-			return f.buffer.Stage(ctx, commit.Base, commit.Schema, f.letters)
-		})
-		if err != nil {
-			return dest.Head{}, err
-		}
-		commit.Staged = []dest.Staged{staged}
+	if err := c.stage(ctx, f, &commit); err != nil {
+		return dest.Head{}, err
+	}
+	if err := c.sendCopies(ctx, f.letters); err != nil {
+		return dest.Head{}, err
 	}
 	return c.commit(ctx, commit)
+}
+
+// stage writes the rows and letters of f, if it has any, and names them in commit.
+func (r *run) stage(ctx context.Context, f *flush, commit *dest.Commit) error {
+	if !f.buffered && len(f.letters) == 0 {
+		return nil
+	}
+	staged, err := persist(ctx, r, func() (dest.Staged, error) {
+		return f.buffer.Stage(ctx, commit.Base, commit.Schema, f.letters)
+	})
+	commit.Staged = []dest.Staged{staged}
+	return err
 }
 
 // watchTable finds what the next commit would, so that an idle stream also obeys a reset.
@@ -135,26 +150,25 @@ func (c *committer) judge(f *flush) error {
 			"Check format.value: such records are Avro, Protobuf or JSON Schema. %s", keepThem)
 	case guessing && n.Read >= enoughToTell && 2*n.DeadLetters > n.Read:
 		return fault.WithHint(f.refusal("the format is probably wrong"), "Check format.value. %s", keepThem)
-	case limits.Rescued.Max.passed(n.Rescued, n.Rows):
-		return fault.WithHint(fault.Final("%d of %d rows in a flush have rescued values, most at %q; that is past rescued.max of %s, so none was committed",
-			n.Rescued, n.Rows, f.mostRescued(), limits.Rescued.Max), "Mend the cause, or raise rescued.max.")
 	}
-	return nil
+	return f.judgeRescued(limits.Rescued.Max)
+}
+
+func (f *flush) judgeRescued(limit Limit) error {
+	if !limit.passed(f.counts.Rescued, f.counts.Rows) {
+		return nil
+	}
+	return fault.WithHint(fault.Final("%d of %d rows in a flush have rescued values, most at %q; that is past rescued.max of %s, so none was committed",
+		f.counts.Rescued, f.counts.Rows, f.rescued.commonest(), limit), "Mend the cause, or raise rescued.max.")
 }
 
 func (f *flush) refusal(why string) error {
+	if path := f.refused.commonest(); path != "" {
+		why += fmt.Sprintf("\nthe field most often at fault is %q, in %d of them", path, f.refused[path])
+	}
 	first := f.letters[0]
 	return fault.Final("%d of %d records in a flush could not be loaded, and none was committed: %s\nthe first, at offset %d of %s: %s",
 		f.counts.DeadLetters, f.counts.Read, why, first.Record.Offset, first.Partition, first.Reason)
-}
-
-func (f *flush) mostRescued() (most string) {
-	for _, path := range slices.Sorted(maps.Keys(f.rescued)) {
-		if f.rescued[path] > f.rescued[most] {
-			most = path
-		}
-	}
-	return most
 }
 
 func (c *committer) report(f *flush) {

@@ -45,7 +45,7 @@ func newCutter(p *pump, from ledger.Positions) *cutter {
 	shrink := min(2*p.conflicts, 8)
 	return &cutter{
 		pump: p, at: maps.Clone(from), chunk: &chunk{}, sampling: !p.decoder.Schema().HasData(),
-		interval: p.Options.Flush.Interval >> shrink, size: int64(p.Options.Flush.Size) >> shrink,
+		interval: p.Options.Flush.Interval >> shrink, size: p.Options.Flush.size() >> shrink,
 	}
 }
 
@@ -103,7 +103,7 @@ func (c *cutter) take(fetch source.Fetch) {
 		left = c.takeRun(run, fetch.Next[run.Partition], l, left)
 	}
 	for p, next := range fetch.Next {
-		c.advance(p, next.Offset, next.Epoch)
+		c.advance(p, next.Offset, next.Epoch, c.at[p].Highest)
 	}
 	if c.chunk.weight >= c.target()/2 || len(c.chunk.leases) >= maxGathered {
 		c.dispatch()
@@ -135,9 +135,10 @@ func (c *cutter) takeRun(run record.Run, next ledger.Position, l *lease, left in
 			f.bytes += int64(size)
 			c.chunk.weight += size + recordOverhead
 			left -= size + recordOverhead
-			full = f.bytes >= c.size || c.chunk.weight >= target && left >= target/2
+			full = c.full() || c.chunk.weight >= target && left >= target/2
 		}
 		run.Records, rest = rest[:n], rest[n:]
+		run.Highest = c.at[run.Partition].Highest
 		c.chunk.add(run, l)
 
 		// Epochs only rise, so inside a fetch one is known where both its ends agree.
@@ -145,7 +146,7 @@ func (c *cutter) takeRun(run record.Run, next ledger.Position, l *lease, left in
 		if offset == next.Offset || c.at[run.Partition].Epoch == next.Epoch {
 			epoch = next.Epoch
 		}
-		c.advance(run.Partition, offset, epoch)
+		c.advance(run.Partition, offset, epoch, c.highestOf(run))
 		if full {
 			c.dispatch()
 			c.sealIfDue()
@@ -159,13 +160,24 @@ func (c *cutter) flush() *flush {
 	if c.open == nil {
 		c.open = &flush{
 			buffer: c.pump.Table.NewBuffer(), due: time.Now().Add(c.interval),
-			from: ledger.Positions{}, to: ledger.Positions{}, rescued: map[string]int{},
+			from: ledger.Positions{}, to: ledger.Positions{},
 		}
 	}
 	return c.open
 }
 
-func (c *cutter) advance(p record.Partition, offset int64, epoch int32) {
+// highestOf returns the partition's highest timestamp after run. Ranking by it keeps a
+// partition's own order, whatever its producers' clocks say.
+func (c *cutter) highestOf(run record.Run) int64 {
+	if c.pump.Decode.Keyed() {
+		for i := range run.Records {
+			run.Highest = max(run.Highest, run.Records[i].Timestamp)
+		}
+	}
+	return run.Highest
+}
+
+func (c *cutter) advance(p record.Partition, offset int64, epoch int32, highest int64) {
 	at := c.at[p]
 	if offset <= at.Offset {
 		return
@@ -174,7 +186,7 @@ func (c *cutter) advance(p record.Partition, offset int64, epoch int32) {
 	if _, moved := f.from[p]; !moved {
 		f.from[p] = at
 	}
-	at.Offset, at.Epoch = offset, epoch
+	at.Offset, at.Epoch, at.Highest = offset, epoch, highest
 	c.at[p], f.to[p] = at, at
 }
 
@@ -194,8 +206,14 @@ func (c *cutter) dispatch() {
 	}
 }
 
+// full reports whether the open flush has its size. Unless the user set that, it grows on
+// while the committer is busy, so that decoding does not wait for a distant store.
+func (c *cutter) full() bool {
+	return c.open.bytes >= c.size && (c.pump.Options.Flush.Size > 0 || c.sealed == nil || c.sealed.done.Load())
+}
+
 func (c *cutter) sealIfDue() {
-	if f := c.open; f != nil && (f.bytes >= c.size || !time.Now().Before(f.due) || f.memory() >= c.pump.Options.flushMemory()) {
+	if f := c.open; f != nil && (c.full() || !time.Now().Before(f.due) || f.memory() >= c.pump.Options.flushMemory()) {
 		c.seal()
 	}
 }
@@ -208,7 +226,7 @@ func (c *cutter) seal() {
 	c.dispatch()
 	c.pump.flushes <- c.open
 	c.open, c.sealed = nil, c.open
-	c.interval, c.size = c.pump.Options.Flush.Interval, int64(c.pump.Options.Flush.Size)
+	c.interval, c.size = c.pump.Options.Flush.Interval, c.pump.Options.Flush.size()
 }
 
 // drain seals the open flush, and waits until workers have released every fetch.

@@ -39,6 +39,12 @@ type Config struct {
 	Args string
 	// Start says where the source's start setting came from.
 	Start Origin
+	// Copies, if set, gets a copy of each dead letter before its commit.
+	Copies LetterTopic
+	// Turns, if set, is shared with the process's other runs.
+	Turns *Turns
+	// Alone keeps the run out of any consumer group.
+	Alone bool
 	// Progress, if set, is called after each fetch and commit, one call at a time.
 	Progress func(Progress)
 }
@@ -80,9 +86,17 @@ func Load(ctx context.Context, c Config) (record.Counts, error) {
 	if err := c.Validate(false); err != nil {
 		return record.Counts{}, err
 	}
-	r := newRun(c, false)
+	r, began := newRun(c, false), time.Now()
+	counts, err := r.load(ctx)
+	if err == nil {
+		r.tidyAfter(ctx, began)
+	}
+	return counts, err
+}
+
+func (r *run) load(ctx context.Context) (record.Counts, error) {
 	// Processes that share a group share a table, so none of them can hold its commits back.
-	if c.overwrites() || c.Writing.Strategy == dest.FailIfExists && !r.shares() {
+	if r.overwrites() || r.Writing.Strategy == dest.FailIfExists && !r.shares() {
 		return r.loadWhole(ctx)
 	}
 	err := r.execute(ctx)
@@ -98,6 +112,7 @@ func Stream(ctx context.Context, c Config) (record.Counts, error) {
 		return record.Counts{}, err
 	}
 	r := newRun(c, true)
+	defer r.keepUp(ctx)()
 	err := r.execute(ctx)
 	if errors.Is(err, errStopped) {
 		err = nil

@@ -3,6 +3,8 @@ package engine
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -25,15 +27,17 @@ type flush struct {
 	due      time.Time
 	bytes    int64 // of records
 	decoding sync.WaitGroup
+	done     atomic.Bool // the committer has finished with it
 
 	// unbuffered is the memory of the letters, and what chunks not yet decoded may take.
-	unbuffered atomic.Int64
-	mu         sync.Mutex
-	letters    []record.DeadLetter
-	counts     record.Counts
-	framed     int64
-	rescued    map[string]int
-	err        error
+	unbuffered       atomic.Int64
+	mu               sync.Mutex
+	letters          []record.DeadLetter
+	counts           record.Counts
+	buffered         bool // it has rows, or changes that remove some
+	framed           int64
+	rescued, refused pathCounts
+	err              error
 }
 
 func (f *flush) memory() int64 { return f.buffer.Size() + f.unbuffered.Load() }
@@ -44,10 +48,13 @@ func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) er
 	if err != nil {
 		return err
 	}
-	if result.Counts.Rows > 0 {
-		if err := f.buffer.Add(result.Rows); err != nil {
-			return err
-		}
+	if len(result.Changes) > 0 {
+		err = f.buffer.(dest.ChangeBuffer).AddChanges(result.Rows, result.Changes)
+	} else if result.Rows.Rows() > 0 {
+		err = f.buffer.Add(result.Rows)
+	}
+	if err != nil {
+		return err
 	}
 	for _, letter := range result.Letters {
 		f.unbuffered.Add(letterMemory(letter))
@@ -56,13 +63,37 @@ func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) er
 	defer f.mu.Unlock()
 	f.letters = append(f.letters, result.Letters...)
 	f.counts.Add(result.Counts)
+	f.buffered = f.buffered || result.Rows.Rows() > 0
 	f.framed += int64(result.Framed)
-	for path, n := range result.RescuedPaths {
-		if _, known := f.rescued[path]; known || len(f.rescued) < maxNotices {
-			f.rescued[path] += n
+	f.rescued.add(result.RescuedPaths)
+	f.refused.add(result.RefusedPaths)
+	return nil
+}
+
+// pathCounts counts what went wrong by the path of its field. Paths may be data, so it
+// keeps only so many, and prefers the commoner.
+type pathCounts map[string]int
+
+func (p *pathCounts) add(more map[string]int) {
+	if *p == nil {
+		*p = pathCounts{}
+	}
+	for _, path := range commonestFirst(more) {
+		if _, known := (*p)[path]; known || len(*p) < maxNotices || more[path] > 1 && len(*p) < 10*maxNotices {
+			(*p)[path] += more[path]
 		}
 	}
-	return nil
+}
+
+func (p pathCounts) commonest() string {
+	if len(p) == 0 {
+		return ""
+	}
+	return commonestFirst(p)[0]
+}
+
+func commonestFirst(counts map[string]int) []string {
+	return slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
 }
 
 func (f *flush) fail(err error) {

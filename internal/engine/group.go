@@ -34,7 +34,7 @@ type group struct {
 
 // shares reports whether the run shares its partitions out in a group.
 func (r *run) shares() bool {
-	return r.streaming || r.Reading.Group != "" && !r.Reading.UniqueGroup && !r.overwrites()
+	return !r.Alone && (r.streaming || r.Reading.Group != "" && !r.Reading.UniqueGroup && !r.overwrites())
 }
 
 func (r *run) groupName() string {

@@ -20,6 +20,9 @@ func (o Options) fetchMemory() int64 { return int64(o.Memory) / 4 }
 
 func (o Options) flushMemory() int64 { return int64(o.Memory) / 5 }
 
+// upkeepMemory comes out of the headroom, as it is seldom in use and hardly ever with all the other shares full.
+func (o Options) upkeepMemory() int64 { return int64(o.Memory) / 8 }
+
 // sampleSize is the size of the chunks from which a table's first columns get their
 // types. The reader must have room for all the fetches that one is gathered from.
 func (o Options) sampleSize() int { return int(min(4*chunkSize, o.fetchMemory()/16)) }

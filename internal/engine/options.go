@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -14,6 +15,7 @@ import (
 type Options struct {
 	Flush       FlushOptions      `yaml:"flush" doc:"When to commit. The first bound reached ends a flush."`
 	Memory      option.Size       `yaml:"memory" default:"512MiB" doc:"The memory that the pipeline may use, 64MiB at least."`
+	Upkeep      bool              `yaml:"upkeep" default:"true" doc:"Merge small files and remove expired ones, in the background of stream and at the end of a load."`
 	DeadLetters DeadLetterOptions `yaml:"dead_letters" doc:"Records that cannot become rows."`
 	Rescued     RescuedOptions    `yaml:"rescued" doc:"Values that their columns cannot hold."`
 }
@@ -21,12 +23,16 @@ type Options struct {
 // FlushOptions bound what one commit holds.
 type FlushOptions struct {
 	Interval time.Duration `yaml:"interval" default:"10s" doc:"How long a record may wait for its commit."`
-	Size     option.Size   `yaml:"size" default:"128MiB" doc:"The bytes of record keys, values and headers in one commit."`
+	Size     option.Size   `yaml:"size" example:"128MiB" doc:"The bytes of record keys, values and headers in one commit. Without it, 128MiB, and as much more as arrives while the commit before is under way."`
 }
+
+// size returns the bytes at which a flush may end.
+func (o FlushOptions) size() int64 { return int64(cmp.Or(o.Size, 128<<20)) }
 
 // DeadLetterOptions are the settings under dead_letters.
 type DeadLetterOptions struct {
-	Max Limit `yaml:"max" example:"5%" doc:"The most dead letters in a flush, as a count or a share of its records. Past it, the run stops uncommitted."`
+	Topic string `yaml:"topic" example:"dead.orders" doc:"A topic on the source's cluster that gets a copy of each dead letter, at least once. It must exist, and is never read."`
+	Max   Limit  `yaml:"max" example:"5%" doc:"The most dead letters in a flush, as a count or a share of its records. Past it, the run stops uncommitted."`
 }
 
 // RescuedOptions are the settings under rescued.
@@ -52,9 +58,7 @@ func (o Options) Validate() error {
 
 // Validate refuses settings that no run can work with.
 func (o FlushOptions) Validate() error {
-	return errors.Join(
-		require(o.Interval > 0, "interval", "must be more than zero"),
-		require(o.Size > 0, "size", "must be more than zero"))
+	return require(o.Interval > 0, "interval", "must be more than zero")
 }
 
 // Validate refuses settings that no run can work with.

@@ -145,15 +145,15 @@ func (p *pump) work(ctx context.Context) {
 	}
 }
 
-// lookInterval is how often a session looks for changes that no fetch or commit shows.
-func (r *run) lookInterval() time.Duration {
-	return min(max(r.Options.Flush.Interval, time.Second), 10*time.Second)
+// LookInterval is how often a run looks for changes that no fetch or commit shows.
+func (o Options) LookInterval() time.Duration {
+	return min(max(o.Flush.Interval, time.Second), 10*time.Second)
 }
 
 // watchCluster ends the session when the cluster is no longer as it was surveyed.
 // An outage is the reader's to report.
 func (p *pump) watchCluster(ctx context.Context) {
-	for sleep(ctx, p.lookInterval()) == nil {
+	for sleep(ctx, p.Options.LookInterval()) == nil {
 		now, err := p.Source.Survey(ctx)
 		if errors.Is(err, fault.ErrFinal) || err == nil && !sameLogs(p.surveyed, now) {
 			p.stop()

@@ -26,23 +26,22 @@ type loss struct {
 	gone ledger.Range
 }
 
-// reconcile makes the ledger fit the cluster, or stops the run.
-func (r *run) reconcile(ctx context.Context, head dest.Head, survey source.Survey, mine share) (dest.Head, error) {
+// compare returns the change that would make the ledger fit the cluster, and what that loses.
+func (r *run) compare(head dest.Head, survey source.Survey, mine share) (change ledger.Change, losses []loss, _ error) {
 	if was := head.Ledger.ClusterID; differ(was, survey.ClusterID) {
-		return head, fault.WithHint(fault.Final("the ledger was written from cluster id %s, but these brokers have cluster id %s", was, survey.ClusterID),
+		return change, nil, fault.WithHint(fault.Final("the ledger was written from cluster id %s, but these brokers have cluster id %s", was, survey.ClusterID),
 			"Check source.brokers. To move to this cluster, choose where to read from: %s", r.resetCommand("earliest"))
 	}
 	if err := r.checkDeleted(head, survey); err != nil {
-		return head, err
+		return change, nil, err
 	}
-	change := ledger.Change{Generation: r.generation, From: ledger.Positions{}, To: ledger.Positions{}}
-	var losses []loss
+	change = ledger.Change{Generation: r.generation, From: ledger.Positions{}, To: ledger.Positions{}}
 	for _, p := range sorted(survey.Partitions) {
 		span := survey.Partitions[p]
 		at, held := head.Ledger.Positions[p]
 		if !held {
 			if err := r.checkUnclaimed(head, p); err != nil {
-				return head, err
+				return change, nil, err
 			}
 			change.To[p] = ledger.Position{TopicID: span.TopicID, Offset: span.Earliest, Epoch: ledger.NoEpoch}
 		} else if l, lost := r.findLoss(p, at, span, mine(p)); lost {
@@ -50,13 +49,19 @@ func (r *run) reconcile(ctx context.Context, head dest.Head, survey source.Surve
 			change.From[p], change.To[p] = at, l.resume
 		}
 	}
+	return change, losses, nil
+}
+
+// reconcile makes the ledger fit the cluster, or stops the run.
+func (r *run) reconcile(ctx context.Context, head dest.Head, survey source.Survey, mine share) (dest.Head, error) {
+	change, losses, err := r.compare(head, survey, mine)
 	switch {
-	case len(change.To) == 0:
-		return head, nil
+	case err != nil || len(change.To) == 0:
+		return head, err
 	case len(losses) > 0 && !r.mayLose():
 		return head, r.refuseLosses(ctx, change, losses)
 	}
-	head, err := r.moveLedger(ctx, head, change)
+	head, err = r.moveLedger(ctx, head, change)
 	if err != nil {
 		return head, err
 	}
@@ -81,7 +86,7 @@ func (r *run) logLoss(p record.Partition, cause string) {
 // may hold in hand the records that Kafka has since removed.
 func (r *run) findLoss(p record.Partition, at ledger.Position, span source.Span, owned bool) (loss, bool) {
 	l := loss{
-		resume: ledger.Position{TopicID: span.TopicID, Offset: span.Earliest, Epoch: ledger.NoEpoch, Incarnation: at.Incarnation + 1},
+		resume: ledger.Position{TopicID: span.TopicID, Offset: span.Earliest, Epoch: ledger.NoEpoch, Incarnation: at.Incarnation + 1, Highest: at.Highest},
 		gone:   ledger.Range{Partition: p, Incarnation: at.Incarnation, From: at.Offset, To: at.Offset},
 	}
 	end, bounded := r.ends[p]

@@ -22,9 +22,12 @@ type Reset struct {
 	// OldClusterID is empty if the pipeline has no ledger yet.
 	OldClusterID string `json:"old_cluster_id"`
 	ClusterID    string `json:"cluster_id"`
+	// LedgerLost means that the moves are from where the table's rows end.
+	LedgerLost bool `json:"ledger_lost,omitempty"`
 
-	head dest.Head
-	run  *run
+	head    dest.Head
+	run     *run
+	rowEnds source.Offsets
 }
 
 // Move is what a reset does to one partition.
@@ -43,7 +46,7 @@ type Move struct {
 // offsets that it gives. It writes nothing.
 func PlanReset(ctx context.Context, c Config) (*Reset, error) {
 	r := newRun(c, false)
-	head, err := r.head(ctx)
+	head, rowEnds, err := r.headToReset(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -69,6 +72,9 @@ func PlanReset(ctx context.Context, c Config) (*Reset, error) {
 		}
 	}
 	plan := planMoves(head, survey, targets)
+	if rowEnds != nil {
+		plan = planSalvage(head, rowEnds, survey, targets)
+	}
 	plan.run = r
 	return plan, nil
 }
@@ -91,7 +97,7 @@ func planMoves(head dest.Head, survey source.Survey, targets source.Offsets) *Re
 		span := survey.Partitions[p]
 		m := Move{Partition: p, To: ledger.Position{TopicID: span.TopicID, Offset: targets[p], Epoch: ledger.NoEpoch}}
 		if from, held := positionsOf(head.Ledger)[p]; held {
-			m.From, m.To.Incarnation = &from, from.Incarnation
+			m.From, m.To.Incarnation, m.To.Highest = &from, from.Incarnation, from.Highest
 			m.NewLog = differ(from.TopicID, span.TopicID) || differ(plan.OldClusterID, plan.ClusterID)
 			switch {
 			case m.NewLog:
@@ -135,7 +141,7 @@ func (p *Reset) change(note string) ledger.Change {
 	c := nextGeneration(p.head.Ledger, p.ClusterID)
 	for _, m := range p.Moves {
 		c.To[m.Partition] = m.To
-		if m.From != nil {
+		if m.From != nil && !p.LedgerLost {
 			c.From[m.Partition] = *m.From
 		}
 		if m.Skipped > 0 {
@@ -154,7 +160,7 @@ func (p *Reset) String() string {
 	for _, m := range p.Moves {
 		fmt.Fprintln(&b, m)
 	}
-	b.WriteString("No row is removed. Running workers of this pipeline stop.\n")
+	b.WriteString("No row is removed. Running workers of this pipeline stop.\n" + p.lossNote())
 	return b.String()
 }
 

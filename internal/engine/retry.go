@@ -70,7 +70,11 @@ func (o *outage) end() { o.failures = 0 }
 
 // persist repeats a call to the table until it has an answer: success, a conflict or a refusal.
 func persist[T any](ctx context.Context, r *run, call func() (T, error)) (T, error) {
-	o := r.newOutage("the destination")
+	return persistWith(ctx, r, "the destination", call)
+}
+
+func persistWith[T any](ctx context.Context, r *run, service string, call func() (T, error)) (T, error) {
+	o := r.newOutage(service)
 	for {
 		result, err := call()
 		if err == nil || errors.Is(err, ledger.ErrConflict) || errors.Is(err, fault.ErrFinal) || ctx.Err() != nil {
@@ -78,6 +82,9 @@ func persist[T any](ctx context.Context, r *run, call func() (T, error)) (T, err
 		}
 		if err := o.wait(ctx, err); err != nil {
 			return result, err
+		}
+		if r.streaming && r.Turns != nil && time.Since(o.since) > turnPatience {
+			return result, errGaveWay
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -93,7 +94,7 @@ func (r *run) recover(ctx context.Context, err error) error {
 	switch {
 	case errors.Is(err, fault.ErrFinal):
 		return err
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, errGaveWay):
 		return nil
 	case errors.Is(err, ledger.ErrConflict):
 		r.conflicts++
@@ -109,9 +110,23 @@ func (r *run) recover(ctx context.Context, err error) error {
 	}
 }
 
+// Reach repeats a call to Kafka that comes before a run, as the run would its first survey.
+func Reach(ctx context.Context, c Config, streaming bool, call func() error) error {
+	for r := newRun(c, streaming); ; {
+		err := call()
+		if err == nil {
+			return nil
+		}
+		if err := cmp.Or(r.recover(ctx, err), ctx.Err()); err != nil {
+			return err
+		}
+	}
+}
+
 // head reads the table's state, through any outage.
 func (r *run) head(ctx context.Context) (dest.Head, error) {
-	return persist(ctx, r, func() (dest.Head, error) { return r.Table.Head(ctx) })
+	head, err := persist(ctx, r, func() (dest.Head, error) { return r.Table.Head(ctx) })
+	return head, r.explainLoss(err)
 }
 
 // newDecoder returns a decoder for the table at head, which must be the last one read:

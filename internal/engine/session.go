@@ -61,6 +61,11 @@ func (r *run) readShare(ctx, late context.Context, assigned share) error {
 	if len(from) == 0 && until != nil {
 		return r.idle(ctx)
 	}
+	ctx, endTurn, err := r.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer endTurn()
 	head, err = r.pump(ctx, late, head, from, until)
 	// A load that is complete has no more need of Kafka, whatever ended its session.
 	if !r.streaming && r.measure(head, survey) == 0 {
@@ -73,7 +78,7 @@ func (r *run) readShare(ctx, late context.Context, assigned share) error {
 func (r *run) idle(ctx context.Context) error {
 	r.kafka.end()
 	if r.streaming {
-		return sleep(ctx, r.lookInterval())
+		return sleep(ctx, r.Options.LookInterval())
 	}
 	r.idleSince = cmp.Or(r.idleSince, time.Now())
 	return sleep(ctx, time.Second)
@@ -103,7 +108,7 @@ func (r *run) othersStalled() bool {
 	return !r.idleSince.IsZero() && time.Since(r.idleSince) > 2*r.Options.Flush.Interval+10*time.Second
 }
 
-// bounds says what to read of mine. until is nil for a stream with no triggers.
+// bounds says what to read of mine. until is nil for a stream with no triggers or turns.
 func (r *run) bounds(head dest.Head, survey source.Survey, mine share) (from ledger.Positions, until source.Offsets) {
 	from = ledger.Positions{}
 	for p, span := range survey.Partitions {
@@ -113,7 +118,7 @@ func (r *run) bounds(head dest.Head, survey source.Survey, mine share) (from led
 		}
 	}
 	most := r.Reading.MaxOffsetsPerTrigger
-	if r.streaming && most == 0 {
+	if r.streaming && most == 0 && r.Turns == nil {
 		return from, nil
 	}
 	backlog := map[record.Partition]int64{}

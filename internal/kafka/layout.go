@@ -201,13 +201,9 @@ func (l *layout) leaderOf(p record.Partition) (address string, epoch int32, err 
 
 // selected returns the partitions that the selection has now, in order.
 func (c *Cluster) selected(ctx context.Context) ([]record.Partition, *layout, error) {
-	names := c.selection.named()
-	l, err := c.layout(ctx, names)
+	names, l, err := c.selectedTopics(ctx)
 	if err != nil {
 		return nil, nil, err
-	}
-	if c.selection.Pattern != "" {
-		names = slices.DeleteFunc(l.public(), func(name string) bool { return !c.pattern.MatchString(name) })
 	}
 	var partitions []record.Partition
 	for _, name := range names {

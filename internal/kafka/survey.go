@@ -148,6 +148,7 @@ func (c *Cluster) resolve(ctx context.Context, s source.Survey, setting string, 
 	switch b.kind {
 	case atOffsets:
 		offsets = maps.Clone(b.offsets)
+		maps.DeleteFunc(offsets, func(p record.Partition, _ int64) bool { return c.leavesToOthers(p.Topic) })
 	case atTime:
 		offsets, err = c.offsetsAt(ctx, s, b.time)
 	case atGroup:
@@ -207,7 +208,16 @@ func (c *Cluster) groupOffsets(ctx context.Context, s source.Survey, name string
 	if err != nil {
 		return nil, err
 	}
-	if len(offsets) == 0 && !own {
+	if len(offsets) == 0 && !own && c.whole != nil {
+		// The name is no mistake if the group has read any of the pipeline's other topics.
+		all, err := c.whole.Survey(ctx)
+		if err == nil {
+			_, err = c.whole.groupOffsets(ctx, all, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+	} else if len(offsets) == 0 && !own {
 		return nil, fault.WithHint(fault.Final("group %q has committed no offsets for these topics", name),
 			"Check its name. A Kafka Connect sink's group is connect-NAME.")
 	}

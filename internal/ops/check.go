@@ -1,14 +1,18 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
 	"landfall/internal/config"
 	"landfall/internal/decode"
 	"landfall/internal/dest"
+	"landfall/internal/engine"
 	"landfall/internal/fault"
 	"landfall/internal/kafka"
+	"landfall/internal/option"
+	"landfall/internal/registry"
 	"landfall/internal/schema"
 )
 
@@ -19,34 +23,113 @@ type Step = kafka.Step
 // in turn. Kafka's steps end at the first that fails; the destination is tried anyway.
 // The error is for a pipeline that is not valid.
 func Check(ctx context.Context, p *config.Pipeline, offline bool, report func(Step)) error {
-	o, err := open(ctx, p, silent)
+	cluster, err := kafka.Open(p.Source.Kafka)
 	if err != nil {
 		return err
 	}
-	defer o.close()
-	if err := o.Validate(false); err != nil {
-		return err
+	defer cluster.Close()
+	var tables []*config.Pipeline
+	listed := !p.Routed() || p.Source.Kafka.Pattern == "" // without Kafka
+	if listed {
+		tables, err = Tables(ctx, p)
 	}
-	if _, err := decode.New(o.Decode, nil, 0); err != nil {
+	if err = cmp.Or(err, validate(ctx, p, tables)); err != nil {
 		return err
 	}
 	report(Step{Name: "settings", Detail: "valid"})
 	if offline {
 		return nil
 	}
-	for _, step := range o.cluster.Check(ctx) {
+	c := checker{cluster: cluster, report: report, reached: true, tried: map[string]bool{"": true}}
+	for _, step := range cluster.Check(ctx) {
 		report(step)
+		c.reached = c.reached && step.Err == nil
 	}
-	detail, err := checkTable(ctx, p, o.Table)
-	report(Step{Name: "destination", Detail: detail, Err: err})
+	c.checkRegistry(ctx, p)
+	if !listed && c.reached {
+		tables, err = Tables(ctx, p)
+		for _, err := range option.Split(err) {
+			report(Step{Name: "destination", Err: err})
+		}
+	}
+	for _, table := range tables {
+		c.check(ctx, table)
+	}
 	return nil
 }
 
-func checkTable(ctx context.Context, p *config.Pipeline, table dest.Table) (detail string, err error) {
-	_, head, err := decoderFor(ctx, p, table)
-	if err != nil {
-		return "", err
+func validate(ctx context.Context, p *config.Pipeline, tables []*config.Pipeline) error {
+	for _, one := range append([]*config.Pipeline{p}, tables...) {
+		if err := configOf(one, silent).Validate(false); err != nil {
+			return err
+		}
+		if _, err := newTableDecoder(one); err != nil {
+			return err
+		}
 	}
+	for _, one := range tables {
+		table, err := one.OpenTable(ctx, silent)
+		if err != nil {
+			return err
+		}
+		_ = table.Close() // it was not used
+	}
+	return nil
+}
+
+type checker struct {
+	cluster *kafka.Cluster
+	report  func(Step)
+	reached bool            // whether Kafka's steps passed
+	tried   map[string]bool // registries and dead-letter topics
+}
+
+func (c checker) checkRegistry(ctx context.Context, p *config.Pipeline) {
+	address := string(p.Format.Registry.URL)
+	if c.tried[address] {
+		return
+	}
+	c.tried[address] = true
+	step := Step{Name: "registry"}
+	client, err := registry.Open(p.Format.Registry)
+	if step.Err = err; err == nil {
+		step.Detail, step.Err = client.Check(ctx)
+	}
+	c.report(step)
+}
+
+func (c checker) check(ctx context.Context, p *config.Pipeline) {
+	c.checkRegistry(ctx, p)
+	run := configOn(c.cluster, p, silent)
+	step := func(name, detail string, err error) {
+		if p.Only != nil && err != nil {
+			err = fmt.Errorf("topic %s: %w", p.Only[0], err)
+		}
+		c.report(Step{Name: name, Detail: detail, Err: err})
+	}
+	if topic := p.Engine.DeadLetters.Topic; c.reached && !c.tried[topic] {
+		c.tried[topic] = true
+		detail, err := run.Copies.Check(ctx)
+		c.report(Step{Name: "dead letters", Detail: detail, Err: err})
+	}
+	var err error
+	if run.Table, err = p.OpenTable(ctx, silent); err != nil {
+		step("destination", "", err)
+		return
+	}
+	defer run.Table.Close()
+	_, head, err := decoderFor(ctx, p, run.Table)
+	var detail string
+	if err == nil {
+		detail, err = checkTable(ctx, p, run.Table, head)
+	}
+	if step("destination", detail, err); err == nil && c.reached && head.Schema != nil {
+		detail, err = engine.CheckLedger(ctx, run, head)
+		step("ledger", detail, err)
+	}
+}
+
+func checkTable(ctx context.Context, p *config.Pipeline, table dest.Table, head dest.Head) (detail string, err error) {
 	if err := table.Check(ctx); err != nil {
 		return "", err
 	}
@@ -59,6 +142,13 @@ func checkTable(ctx context.Context, p *config.Pipeline, table dest.Table) (deta
 		return "", fault.WithHint(fault.Final("%s: %s", p.Destination, head.Disturbed), "To go on from a position: landfall reset %s --position P", p.Args)
 	}
 	return fmt.Sprintf("the table at %s can be written", p.Destination), nil
+}
+
+// newTableDecoder returns the decoder of a new table, in a destination that holds anything.
+func newTableDecoder(p *config.Pipeline) (*decode.Decoder, error) {
+	cfg := decoding(p)
+	cfg.Limits.Keys = true
+	return decode.New(cfg, nil, 0)
 }
 
 // decoderFor returns the decoder that a load into table would begin with.

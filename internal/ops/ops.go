@@ -1,5 +1,8 @@
 // Package ops is what Landfall does with a pipeline, as plain functions for any face
 // to call. They return data and print nothing. Each opens what it needs and closes it.
+//
+// Load, Stream and Check take pipelines of any number of tables. The others take the
+// pipeline of one table, as [Tables] gives them.
 package ops
 
 import (
@@ -15,7 +18,7 @@ import (
 // silent is the log of what only reads.
 var silent = slog.New(slog.DiscardHandler)
 
-// opened is a pipeline with its source and table open. Opening does no I/O.
+// opened is a pipeline of one table, with its source and table open. Opening does no I/O.
 type opened struct {
 	engine.Config
 	cluster *kafka.Cluster
@@ -26,21 +29,42 @@ func open(ctx context.Context, p *config.Pipeline, log *slog.Logger) (*opened, e
 	if err != nil {
 		return nil, err
 	}
-	table, err := p.OpenTable(ctx, log)
-	if err != nil {
+	c := configOn(cluster, p, log)
+	if c.Table, err = p.OpenTable(ctx, log); err != nil {
 		cluster.Close()
 		return nil, err
 	}
-	return &opened{cluster: cluster, Config: engine.Config{
-		Name: p.Name, Source: cluster, Table: table, Decode: decoding(p),
-		Options: p.Engine, Reading: p.Source.Reading, Writing: p.Destination.Writing,
-		Log: log, Args: p.Args, Start: p.Start,
-	}}, nil
+	return &opened{c, cluster}, nil
 }
 
 func (o *opened) close() {
 	o.cluster.Close()
 	_ = o.Table.Close() // what was committed stays so
+}
+
+// configOf returns the engine's view of p, with neither source nor table.
+func configOf(p *config.Pipeline, log *slog.Logger) engine.Config {
+	return engine.Config{
+		Name: p.Name, Decode: decoding(p), Options: p.Engine, Reading: p.Source.Reading, Writing: p.Destination.Writing,
+		Log: log, Args: p.Args, Start: p.Start,
+	}
+}
+
+// configOn is configOf with the source.
+func configOn(cluster *kafka.Cluster, p *config.Pipeline, log *slog.Logger) engine.Config {
+	c := configOf(p, log)
+	c.Source = sourceOf(cluster, p)
+	if topic := p.Engine.DeadLetters.Topic; topic != "" {
+		c.Copies = cluster.LetterTopic(topic)
+	}
+	return c
+}
+
+func sourceOf(cluster *kafka.Cluster, p *config.Pipeline) *kafka.Cluster {
+	if p.Only == nil {
+		return cluster
+	}
+	return cluster.Part(func() []string { return p.Only }, false)
 }
 
 func decoding(p *config.Pipeline) decode.Config {

@@ -27,8 +27,8 @@ func Preview(ctx context.Context, p *config.Pipeline, records []record.Run) (dec
 }
 
 func previewDecoder(ctx context.Context, p *config.Pipeline) (*decode.Decoder, error) {
-	if p.Destination.String() == "" {
-		return decode.New(decoding(p), nil, 0)
+	if p.Destination.String() == "" || p.Routed() {
+		return newTableDecoder(p)
 	}
 	table, err := p.OpenTable(ctx, silent)
 	if err != nil {
@@ -46,11 +46,12 @@ func FirstRecords(ctx context.Context, p *config.Pipeline, most int) ([]record.R
 		return nil, err
 	}
 	defer cluster.Close()
-	from, until, err := bounds(ctx, cluster)
+	part := sourceOf(cluster, p)
+	from, until, err := bounds(ctx, part)
 	if err != nil || len(from) == 0 {
 		return nil, err
 	}
-	reader, err := cluster.Read(ctx, from, until, previewBytes)
+	reader, err := part.Read(ctx, from, until, previewBytes)
 	if err != nil {
 		return nil, err
 	}

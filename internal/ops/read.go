@@ -2,22 +2,20 @@ package ops
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strings"
+	"errors"
+	"log/slog"
 
 	"landfall/internal/batch"
 	"landfall/internal/config"
 	"landfall/internal/dest"
 	"landfall/internal/fault"
-	"landfall/internal/record"
 	"landfall/internal/schema"
 )
 
 // Rows calls visit with each batch of the table's rows until it returns false, and
 // returns the table's schema. A batch is valid only during its call.
 func Rows(ctx context.Context, p *config.Pipeline, visit func(*batch.Batch) bool) (s *schema.Schema, err error) {
-	err = read(ctx, p, func(table dest.Reader, head dest.Head) error {
+	err = read(ctx, p, func(table readable, head dest.Head) error {
 		s = head.Schema
 		for rows, err := range table.Rows(ctx) {
 			if err != nil || !visit(rows) {
@@ -29,39 +27,37 @@ func Rows(ctx context.Context, p *config.Pipeline, visit func(*batch.Batch) bool
 	return s, err
 }
 
-// DeadLetters calls visit with each of the pipeline's dead letters until it returns false.
-func DeadLetters(ctx context.Context, p *config.Pipeline, visit func(record.DeadLetter) bool) error {
-	return read(ctx, p, func(table dest.Reader, head dest.Head) error {
-		// An empty list would pass for "no dead letters".
-		if head.Ledger == nil && len(head.Others) > 0 {
-			names := strings.Join(slices.Sorted(maps.Keys(head.Others)), ", ")
-			return fault.WithHint(fault.Usage("%s has no pipeline named %q", p.Destination, p.Name), "Pick one with --name: %s", names)
-		}
-		for letter, err := range table.DeadLetters(ctx) {
-			if err != nil || !visit(letter) {
-				return err
-			}
-		}
-		return nil
-	})
+type readable interface {
+	dest.Table
+	dest.Reader
 }
 
-func read(ctx context.Context, p *config.Pipeline, use func(dest.Reader, dest.Head) error) error {
-	table, err := p.OpenTable(ctx, silent)
+// ErrNoTable is matched by the error of reading a table that does not exist.
+var ErrNoTable = errors.New("there is no table")
+
+func read(ctx context.Context, p *config.Pipeline, use func(readable, dest.Head) error) error {
+	return readWith(ctx, p, silent, use)
+}
+
+func readWith(ctx context.Context, p *config.Pipeline, log *slog.Logger, use func(readable, dest.Head) error) error {
+	table, err := p.OpenTable(ctx, log)
 	if err != nil {
 		return err
 	}
 	defer table.Close()
-	reader, ok := table.(dest.Reader)
+	reader, ok := table.(readable)
 	if !ok {
 		return fault.Usage("a destination of type %s cannot be read back", p.Destination.Type)
+	}
+	if salvager, ok := table.(dest.Salvager); ok {
+		salvager.AcceptLostLedger() // rows need none
 	}
 	head, err := table.Head(ctx)
 	if err != nil {
 		return err
 	}
 	if head.Schema == nil {
-		return fault.WithHint(fault.Final("there is no table at %s", p.Destination), "Check the location, or run landfall load first.")
+		return fault.WithHint(fault.Final("%w at %s", ErrNoTable, p.Destination), "Check the location, or run landfall load first.")
 	}
 	return use(reader, head)
 }

@@ -1,18 +1,20 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"math"
-	"reflect"
+	"slices"
 	"sync"
 	"time"
 
 	"landfall/internal/config"
 	"landfall/internal/engine"
 	"landfall/internal/fault"
+	"landfall/internal/kafka"
 	"landfall/internal/option"
 	"landfall/internal/record"
 )
@@ -23,107 +25,194 @@ type Result struct {
 	Seconds float64 `json:"seconds"`
 }
 
-func timed(run func() (record.Counts, error)) (Result, error) {
-	start := time.Now()
-	counts, err := run()
-	return Result{counts, math.Round(time.Since(start).Seconds()*1000) / 1000}, err
+func resultSince(start time.Time, counts record.Counts) Result {
+	return Result{counts, math.Round(time.Since(start).Seconds()*1000) / 1000}
 }
 
-// Load loads up to the end offsets seen at its start. If ctx ends first, it commits
-// what it holds and fails. progress may be nil.
-func Load(ctx context.Context, p *config.Pipeline, log *slog.Logger, progress func(engine.Progress)) (Result, error) {
-	return timed(func() (record.Counts, error) {
-		o, err := open(ctx, p, log)
-		if err != nil {
-			return record.Counts{}, err
+// Include adds a result whose run went on beside r's.
+func (r *Result) Include(other Result) {
+	r.Add(other.Counts)
+	r.Seconds = max(r.Seconds, other.Seconds)
+}
+
+// Report is what one pipeline committed, in all and to each table.
+type Report struct {
+	Result
+	Tables []TableResult
+}
+
+// TableResult is what a run committed to one table.
+type TableResult struct {
+	Table *config.Pipeline
+	Result
+}
+
+// Load loads up to the end offsets seen at its start, and returns a report for each
+// pipeline. If ctx ends first, it commits what it holds and fails. progress may be nil.
+func Load(ctx context.Context, pipelines []*config.Pipeline, log *slog.Logger, progress func(engine.Progress)) ([]Report, error) {
+	return (&process{log: log, progress: progress}).run(ctx, pipelines)
+}
+
+// Stream loads until ctx ends or every table has failed, and returns a report for each pipeline.
+func Stream(ctx context.Context, pipelines []*config.Pipeline, log *slog.Logger) ([]Report, error) {
+	return (&process{log: log, streaming: true}).run(ctx, pipelines)
+}
+
+// process runs pipelines side by side. None starts unless all are valid. After that a
+// table that fails stops no other: it is logged at once, and fails the whole at the end.
+type process struct {
+	log       *slog.Logger
+	streaming bool
+	progress  func(engine.Progress)
+	start     time.Time
+	turns     *engine.Turns
+	several   bool // whether there may be more than one table
+
+	mu       sync.Mutex
+	total    engine.Progress
+	failures []error
+	finished bool // whether any table ended other than by a mistake of usage
+}
+
+// job is one pipeline of a process.
+type job struct {
+	*process
+	pipeline *config.Pipeline
+	cluster  *kafka.Cluster
+	log      *slog.Logger
+	memory   option.Size
+	prefix   string // of its errors
+	report   *Report
+}
+
+func (x *process) run(ctx context.Context, pipelines []*config.Pipeline) ([]Report, error) {
+	x.start, x.several = time.Now(), len(pipelines) > 1 || pipelines[0].Routed()
+	reports := make([]Report, len(pipelines))
+	if err := distinct(pipelines); err != nil {
+		return reports, err
+	}
+	spareLetterTopics(pipelines)
+	var shares []option.Size
+	shares, x.turns = shareMemory(pipelines)
+	jobs := make([]*job, len(pipelines))
+	for i, p := range pipelines {
+		j := &job{process: x, pipeline: p, log: x.log, memory: shares[i], report: &reports[i]}
+		if jobs[i] = j; len(pipelines) > 1 {
+			j.log, j.prefix = x.log.With("file", p.File), p.File+": "
 		}
-		defer o.close()
-		o.Progress = progress
-		return engine.Load(ctx, o.Config)
+		var err error
+		if j.cluster, err = kafka.Open(p.Source.Kafka); err == nil {
+			defer j.cluster.Close()
+			err = j.validate(ctx)
+		}
+		if err != nil {
+			return reports, prefixed(j.prefix, err)
+		}
+	}
+	if err := consistent(ctx, pipelines); err != nil {
+		return reports, err
+	}
+	var running sync.WaitGroup
+	for _, j := range jobs {
+		running.Go(func() { j.run(ctx) })
+	}
+	running.Wait()
+	return reports, x.err()
+}
+
+func (j *job) validate(ctx context.Context) error {
+	p := j.pipeline
+	if j.streaming && p.EndOnCommandLine {
+		return fault.WithHint(fault.Usage("a stream has no end"), "To stop at a position, use landfall load.")
+	}
+	if j.streaming && !p.Source.Kafka.End.IsZero() {
+		j.log.Info("source.end is for load; a stream goes on past it")
+	}
+	if err := configOf(p, j.log).Validate(j.streaming); err != nil || p.Routed() {
+		return err
+	}
+	table, err := p.OpenTable(ctx, silent)
+	if err != nil {
+		return err
+	}
+	return table.Close()
+}
+
+func (j *job) run(ctx context.Context) {
+	if j.pipeline.Routed() {
+		j.runTables(ctx)
+	} else {
+		j.note("", j.runTable(ctx, j.pipeline, configOn(j.cluster, j.pipeline, j.log)))
+	}
+	j.report.Include(resultSince(j.start, record.Counts{}))
+	slices.SortFunc(j.report.Tables, func(a, b TableResult) int {
+		return cmp.Compare(a.Table.Destination.Place(), b.Table.Destination.Place())
 	})
 }
 
-// Stream runs pipelines until ctx ends, and returns the result of each. None starts
-// unless all are valid. If one fails the others commit and stop, so that whatever
-// watches the process sees the failure.
-func Stream(ctx context.Context, pipelines []*config.Pipeline, log *slog.Logger) ([]Result, error) {
-	if err := distinct(pipelines); err != nil {
-		return nil, err
+// runTable runs the engine on one table. c lacks only the table, and its part of the process.
+func (j *job) runTable(ctx context.Context, table *config.Pipeline, c engine.Config) (err error) {
+	if c.Table, err = table.OpenTable(ctx, c.Log); err != nil {
+		return err
 	}
-	named := func(i int, err error) error {
-		if err == nil || len(pipelines) == 1 {
-			return err
-		}
-		return fmt.Errorf("%s: %w", pipelines[i].File, err)
+	defer c.Table.Close()
+	c.Options.Memory, c.Turns, c.Progress = j.memory, j.turns, j.meter()
+	run := engine.Load
+	if j.streaming {
+		run = engine.Stream
 	}
-	runs := make([]*opened, len(pipelines))
-	for i, p := range pipelines {
-		o, err := open(ctx, p, log)
-		if err != nil {
-			return nil, named(i, err)
-		}
-		defer o.close()
-		if err := validateStream(p, o); err != nil {
-			return nil, named(i, err)
-		}
-		if runs[i] = o; len(pipelines) > 1 {
-			o.Log = log.With("file", p.File)
-		}
-	}
-
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	results, errs := make([]Result, len(runs)), make([]error, len(runs))
-	var running sync.WaitGroup
-	for i, o := range runs {
-		running.Go(func() {
-			defer stop()
-			result, err := timed(func() (record.Counts, error) { return engine.Stream(ctx, o.Config) })
-			results[i], errs[i] = result, named(i, err)
-		})
-	}
-	running.Wait()
-	return results, errors.Join(errs...)
+	counts, err := run(ctx, c)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.report.Add(counts)
+	j.report.Tables = append(j.report.Tables, TableResult{table, resultSince(j.start, counts)})
+	return err
 }
 
-func validateStream(p *config.Pipeline, o *opened) error {
-	if p.EndOnCommandLine {
-		return fault.WithHint(fault.Usage("a stream has no end"), "To stop at a position, use landfall load.")
+// meter returns what adds one run's progress to that of the process.
+func (x *process) meter() func(engine.Progress) {
+	if x.progress == nil {
+		return nil
 	}
-	if !p.Source.Kafka.End.IsZero() {
-		o.Log.Info("source.end is for load; a stream goes on past it")
+	var last engine.Progress
+	return func(now engine.Progress) {
+		x.mu.Lock()
+		defer x.mu.Unlock()
+		t := &x.total
+		t.Done, t.Total = t.Done+now.Done-last.Done, t.Total+now.Total-last.Total
+		t.Records, t.Bytes = t.Records+now.Records-last.Records, t.Bytes+now.Bytes-last.Bytes
+		last = now
+		x.progress(*t)
 	}
-	return o.Validate(true)
 }
 
-// distinct refuses two pipelines that would take one ledger for their own.
-func distinct(pipelines []*config.Pipeline) error {
-	for i, p := range pipelines {
-		for _, q := range pipelines[:i] {
-			if p.Name == q.Name && reflect.DeepEqual(p.Destination.Own, q.Destination.Own) {
-				err := fault.Usage("%s and %s both write to %s as the pipeline %q", q.File, p.File, p.Destination, p.Name)
-				return fault.WithHint(err, "Give each its own name, or its own location.")
-			}
-		}
+// note records how a table ended.
+func (j *job) note(prefix string, err error) {
+	if err != nil && j.several && j.streaming {
+		j.log.Error("a table has stopped, and any others go on", "error", prefixed(prefix, err), "hint", fault.Hint(err))
 	}
-	return nil
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.finished = j.finished || !errors.Is(err, fault.ErrUsage)
+	if err != nil {
+		j.failures = append(j.failures, prefixed(j.prefix+prefix, err))
+	}
 }
 
-// ShareMemory makes the pipelines of one process fit the largest of their memory
-// settings together, each in proportion to its own. It returns the limit that the Go
-// runtime should then keep to.
-func ShareMemory(pipelines ...*config.Pipeline) (goLimit int64, err error) {
-	var budget, asked float64
-	for _, p := range pipelines {
-		budget, asked = max(budget, float64(p.Engine.Memory)), asked+float64(p.Engine.Memory)
-	}
-	for _, p := range pipelines {
-		p.Engine.Memory = option.Size(float64(p.Engine.Memory) * (budget / asked))
-		if err := p.Engine.Validate(); err != nil {
-			err = fault.Usage("%d pipelines cannot share %s: the share of %s is %s, and %w", len(pipelines), option.Size(budget), p.File, p.Engine.Memory, err)
-			return 0, fault.WithHint(err, "Give them more, as with --set memory=2GiB, or run them in several processes.")
+// err joins the failures. They are mistakes of usage only if nothing else happened.
+func (x *process) err() error {
+	slices.SortFunc(x.failures, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
+	for i, err := range x.failures {
+		if x.finished && errors.Is(err, fault.ErrUsage) {
+			x.failures[i] = fault.WithHint(fault.Final("%s", err.Error()), "%s", fault.Hint(err))
 		}
-		goLimit += p.Engine.GoMemoryLimit()
 	}
-	return goLimit, nil
+	return errors.Join(x.failures...)
+}
+
+func prefixed(prefix string, err error) error {
+	if prefix == "" {
+		return err
+	}
+	return fmt.Errorf("%s%w", prefix, err)
 }

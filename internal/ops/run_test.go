@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"slices"
 	"testing"
 
 	"landfall/internal/config"
@@ -13,13 +14,15 @@ func TestPipelinesShareTheLargestMemorySetting(t *testing.T) {
 	with := func(memory option.Size) *config.Pipeline {
 		return &config.Pipeline{Engine: engine.Options{Memory: memory}}
 	}
-	large, small, other := with(1024*mib), with(512*mib), with(512*mib)
-	limit, err := ShareMemory(small, large, other)
-	if err != nil || large.Engine.Memory != 512*mib || small.Engine.Memory != 256*mib || limit > 1024*mib || limit < 900*mib {
-		t.Errorf("shares %s and %s, limit %d, %v", large.Engine.Memory, small.Engine.Memory, limit, err)
+	few := []*config.Pipeline{with(512 * mib), with(1024 * mib), with(512 * mib)}
+	shares, turns := shareMemory(few)
+	if limit := MemoryLimit(few...); !slices.Equal(shares, []option.Size{256 * mib, 512 * mib, 256 * mib}) || turns != nil || limit > 1024*mib || limit < 900*mib {
+		t.Errorf("shares %s, limit %d, %d turns", shares, limit, cap(turns))
 	}
-	alone := with(100 * mib)
-	if _, err := ShareMemory(alone); err != nil || alone.Engine.Memory != 100*mib {
-		t.Errorf("one pipeline got %s, %v", alone.Engine.Memory, err)
+	for _, memory := range []option.Size{64 * mib, 100 * mib, 512 * mib, 2000 * mib} {
+		shares, turns := shareMemory(slices.Repeat([]*config.Pipeline{with(memory)}, 200))
+		if cap(turns) == 0 || shares[0] < 64*mib || shares[0]*option.Size(cap(turns)) > memory {
+			t.Errorf("200 pipelines in %s got %d turns of %s", memory, cap(turns), shares[0])
+		}
 	}
 }

@@ -2,112 +2,146 @@ package ops
 
 import (
 	"bytes"
-	"encoding/json"
+	"context"
+	"encoding/xml"
 	"errors"
-	"fmt"
 	"io"
+	"regexp"
 
+	"landfall/internal/config"
+	"landfall/internal/decode"
+	"landfall/internal/decode/avro"
+	"landfall/internal/decode/text"
+	"landfall/internal/fault"
 	"landfall/internal/option"
 	"landfall/internal/record"
 )
 
-// SampleRecords reads up to most records from a data file: JSON lines, one array, or
-// documents that span lines. A line that is not JSON is a record too, so that it shows
-// as a dead letter. The records are those of partition sample/0, from offset 0.
-func SampleRecords(r io.Reader, most int) ([]record.Run, error) {
-	data, err := io.ReadAll(io.LimitReader(option.AsUTF8(r), previewBytes))
-	if err != nil {
-		return nil, err
+// ErrSample is matched by the error of a sample file that cannot be read as its format.
+var ErrSample = errors.New("cannot be read")
+
+// PreviewSample is [Preview] of up to most records of a data file, as those of partition sample/0.
+func PreviewSample(ctx context.Context, p *config.Pipeline, file io.Reader, most int) (decode.Result, error) {
+	sampled := *p
+	values, err := sampleValues(&sampled, file, most)
+	if err == nil && len(values) == 0 {
+		err = errors.New("it holds no records")
 	}
-	values, err := splitSample(data, most, len(data) == previewBytes)
-	if err != nil || len(values) == 0 {
-		return nil, err
+	if err != nil {
+		return decode.Result{}, unreadable(p, err)
 	}
 	run := record.Run{Partition: record.Partition{Topic: "sample"}}
 	for i, value := range values {
 		run.Records = append(run.Records, record.Record{Offset: int64(i), Timestamp: record.NoTimestamp, Value: value})
 	}
-	return []record.Run{run}, nil
+	result, err := Preview(ctx, &sampled, []record.Run{run})
+	if p.Format.Value == "csv" && len(result.Letters) > 0 { // the file is one message, so nothing is left to show
+		err = unreadable(p, errors.New(result.Letters[0].Reason))
+	}
+	return result, err
 }
 
-// splitSample finds the records in data. If data is cut short, its last one is left out.
-func splitSample(data []byte, most int, cut bool) ([][]byte, error) {
-	whole := func(values [][]byte, err error) bool {
-		return err == nil || cut && len(values) > 0 && errors.Is(err, io.ErrUnexpectedEOF)
-	}
-	if values, err := elements(data, most); whole(values, err) {
-		return values, nil
-	}
-	values, err := documents(json.NewDecoder(bytes.NewReader(data)), most)
-	if whole(values, err) {
-		return values, nil
-	}
-	if cut && errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, fmt.Errorf("its first record is over %s", option.Size(previewBytes))
-	}
-	if lines, ok := jsonLines(data, most); ok {
-		return lines, nil
-	}
-	end := len(bytes.TrimRight(data, " \t\r\n"))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		end = min(end, int(syntax.Offset))
-	}
-	return nil, fmt.Errorf("line %d is not JSON: %w", 1+bytes.Count(data[:end], []byte("\n")), err)
+func unreadable(p *config.Pipeline, cause error) error {
+	return fault.Usage("%w as %s: %w", ErrSample, p.Format.Value, cause)
 }
 
-var errNotOneArray = errors.New("not one array")
-
-func elements(data []byte, most int) ([][]byte, error) {
-	d := json.NewDecoder(bytes.NewReader(data))
-	if first, _ := d.Token(); first != json.Delim('[') {
-		return nil, errNotOneArray
+// sampleValues splits a file into values, and makes p's formats fit to read them.
+func sampleValues(p *config.Pipeline, file io.Reader, most int) (values [][]byte, err error) {
+	data, err := io.ReadAll(io.LimitReader(file, previewBytes))
+	cut := len(data) == previewBytes
+	switch name := p.Format.Value; {
+	case err != nil || len(data) == 0:
+		return nil, err
+	case avro.IsContainer(data) && name != "binary":
+		p.Formats.Value, values, err = avro.ReadContainer(data, most)
+		return values, err
+	case name == "avro" && p.Formats.Value == nil:
+		return nil, errors.New("it is not a container file, so it needs format.schema_file or format.registry.url")
+	case name == "avro" || name == "protobuf" || name == "binary":
+		return [][]byte{data}, nil
 	}
-	var values [][]byte
-	for len(values) < most && d.More() {
-		var value json.RawMessage
-		if err := d.Decode(&value); errors.Is(err, io.EOF) {
-			return values, io.ErrUnexpectedEOF
-		} else if err != nil {
-			return values, err
+	if data, err = asUTF8(p, data); err != nil {
+		return nil, err
+	}
+	switch p.Format.Value {
+	case "csv":
+		return [][]byte{firstRows(data, most+p.Format.CSV.SkipLines+1, p.Format.CSV.Quote)}, nil
+	case "fixed", "text":
+		return splitLines(data, most), nil
+	case "xml":
+		return splitXML(data, most), nil
+	default:
+		return splitJSON(data, most, cut)
+	}
+}
+
+var declaredEncoding = regexp.MustCompile(`^(\s*<\?xml[^>]*?)\s+encoding\s*=\s*["'][^"']*["']`)
+
+// asUTF8 decodes a file as a whole, since lines can be found only in decoded text.
+func asUTF8(p *config.Pipeline, data []byte) (decoded []byte, err error) {
+	if charset := p.Format.Charset; charset.IsUTF8() {
+		decoded, err = io.ReadAll(option.AsUTF8(bytes.NewReader(data)))
+	} else if decoded, err = charset.NewDecoder().Decode(data); err == nil {
+		p.Format.Charset = text.Charset{}
+		p.Formats, err = p.Format.Open()
+	}
+	if p.Format.Value == "xml" && !bytes.Equal(decoded, data) {
+		decoded = declaredEncoding.ReplaceAll(decoded, []byte("$1"))
+	}
+	return decoded, err
+}
+
+func splitLines(data []byte, most int) (lines [][]byte) {
+	for len(data) > 0 && len(lines) < most {
+		var line []byte
+		if line, data = text.CutLine(data); len(bytes.TrimSpace(line)) > 0 {
+			lines = append(lines, line)
 		}
-		values = append(values, value)
 	}
-	if d.More() {
-		return values, nil
-	}
-	if _, err := d.Token(); errors.Is(err, io.EOF) {
-		return values, io.ErrUnexpectedEOF
-	} else if err != nil || len(bytes.TrimSpace(data[d.InputOffset():])) > 0 {
-		return nil, errNotOneArray
-	}
-	return values, nil
+	return lines
 }
 
-func documents(d *json.Decoder, most int) (values [][]byte, err error) {
-	for len(values) < most {
-		var value json.RawMessage
-		if err := d.Decode(&value); errors.Is(err, io.EOF) {
+// firstRows cuts delimited text after most lines, or at the next line end outside quotes.
+func firstRows(data []byte, most int, quote string) []byte {
+	rest, quotes := data, 0
+	for ; len(rest) > 0 && (most > 0 || quotes%2 == 1 && most > -1000); most-- {
+		var line []byte
+		if line, rest = text.CutLine(rest); len(quote) == 1 {
+			quotes += bytes.Count(line, []byte(quote))
+		}
+	}
+	return data[:len(data)-len(rest)]
+}
+
+// splitXML finds documents that follow one another. From one that is broken, the rest is
+// one record, for the format itself to judge.
+func splitXML(data []byte, most int) (documents [][]byte) {
+	// Only markup matters here, and the library would stop at text that is not UTF-8.
+	ascii := bytes.Clone(data)
+	for i, b := range ascii {
+		if b >= 0x80 {
+			ascii[i] = 'x'
+		}
+	}
+	d := xml.NewDecoder(bytes.NewReader(ascii))
+	d.Strict, d.CharsetReader = false, func(_ string, r io.Reader) (io.Reader, error) { return r, nil }
+	var start int64
+	for depth := 0; len(documents) < most; {
+		token, err := d.RawToken()
+		if err != nil {
+			if !errors.Is(err, io.EOF) || depth > 0 || documents == nil {
+				documents = append(documents, data[start:])
+			}
 			break
-		} else if err != nil {
-			return values, err
 		}
-		values = append(values, value)
+		switch token.(type) {
+		case xml.StartElement:
+			depth++
+		case xml.EndElement:
+			if depth--; depth == 0 {
+				documents, start = append(documents, bytes.TrimSpace(data[start:d.InputOffset()])), d.InputOffset()
+			}
+		}
 	}
-	return values, nil
-}
-
-// jsonLines returns the lines that are not blank, unless they look like those of a
-// broken document: that opens with a lone bracket, or its whole values are indented.
-func jsonLines(data []byte, most int) (lines [][]byte, ok bool) {
-	for line := range bytes.Lines(data) {
-		value := bytes.TrimSpace(line)
-		if len(lines) == 0 && len(value) == 1 && bytes.ContainsAny(value, "[{") {
-			return nil, false
-		}
-		if len(value) > 0 && len(lines) < most {
-			lines = append(lines, value)
-		}
-		ok = ok || bytes.HasPrefix(line, value) && json.Valid(value)
-	}
-	return lines, ok
+	return documents
 }

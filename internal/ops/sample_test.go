@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"landfall/internal/config"
 )
 
 func TestSampleForms(t *testing.T) {
@@ -33,12 +35,10 @@ func TestSampleForms(t *testing.T) {
 		"a comment":            {data: "// orders\n[\n  1\n]", err: "line 1 is not JSON"},
 		"CSV":                  {data: "a,b\n1,2\n", err: "line 1 is not JSON"},
 	} {
-		runs, err := SampleRecords(strings.NewReader(c.data), 3)
+		values, err := sampleValues(&config.Pipeline{}, strings.NewReader(c.data), 3)
 		var got []string
-		for _, run := range runs {
-			for _, r := range run.Records {
-				got = append(got, string(r.Value))
-			}
+		for _, value := range values {
+			got = append(got, string(value))
 		}
 		if (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) || !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, %v; want %q, %q", name, got, err, c.want, c.err)
@@ -48,7 +48,7 @@ func TestSampleForms(t *testing.T) {
 
 func TestASampleOverTheLimitLosesOnlyItsCutRecord(t *testing.T) {
 	for _, data := range []string{`[{"a":1},{"a":`, `[{"a":1},`, `[{"a":1}`, "{\"a\":1}\n{\"a\":"} {
-		if values, err := splitSample([]byte(data), 10, true); err != nil || len(values) != 1 || string(values[0]) != `{"a":1}` {
+		if values, err := splitJSON([]byte(data), 10, true); err != nil || len(values) != 1 || string(values[0]) != `{"a":1}` {
 			t.Errorf("%s: got %q, %v", data, values, err)
 		}
 	}
@@ -59,7 +59,7 @@ func FuzzSample(f *testing.F) {
 	f.Add([]byte(`[{"a":1}, 2]`))
 	f.Add([]byte("{\"a\":1}\n{\"a\":\n[\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		values, err := splitSample(data, len(data)+1, false)
+		values, err := splitJSON(data, len(data)+1, false)
 		rest := data
 		for _, value := range values {
 			var found bool

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"landfall/internal/config"
+	"landfall/internal/decode"
+	"landfall/internal/expr"
+	"landfall/internal/schema"
+)
+
+type columnEntry struct {
+	SourcePath string `json:"source_path"`
+	Column     string `json:"column"`
+	Type       string `json:"type"`
+	Unit       string `json:"unit,omitempty"`
+}
+
+// printColumns prints the schema as the setting columns, which then makes the same table.
+func (a *app) printColumns(o decode.Result, given decode.Options) {
+	log, entries := a.logger(os.Stderr), []columnEntry{}
+	for _, f := range o.Rows.Schema.Fields {
+		if f.Own {
+			continue
+		}
+		entry := columnEntry{SourcePath: expr.Quote(f.Source), Column: f.Name, Type: f.Type.Declaration()}
+		if i := slices.IndexFunc(given.Columns, func(c decode.Column) bool { return strings.EqualFold(c.Name(), f.Name) }); i >= 0 {
+			entry.SourcePath, entry.Unit = given.Columns[i].Source().String(), given.Columns[i].Unit
+		}
+		if err := new(schema.Type).UnmarshalText([]byte(entry.Type)); err != nil || hasOtherKeys(f.Type) {
+			log.Warn("columns cannot declare this type, so the field is left to other_columns: keep", "column", f.Name)
+			continue
+		}
+		entries = append(entries, entry)
+	}
+	a.logLetters(o.Letters)
+	for _, path := range slices.Sorted(maps.Keys(o.RescuedPaths)) {
+		log.Warn("some values were rescued; a declared column converts them exactly, or makes a dead letter", "path", path)
+	}
+	switch {
+	case a.json:
+		a.printJSON(map[string]any{"columns": entries})
+	case len(entries) == 0:
+		a.say("columns: []")
+	default:
+		a.say("columns:")
+		for _, e := range entries {
+			if e.Unit != "" {
+				e.Unit = ", unit: " + e.Unit
+			}
+			a.say("  - {source_path: %s, column: %s, type: %s%s}", asYAML(e.SourcePath), asYAML(e.Column), asYAML(e.Type), e.Unit)
+		}
+	}
+}
+
+// hasOtherKeys reports whether t holds a map whose keys are not text.
+func hasOtherKeys(t schema.Type) bool {
+	return t.Kind == schema.Map && t.Fields[0].Type.Kind != schema.String ||
+		slices.ContainsFunc(t.Fields, func(f schema.Field) bool { return hasOtherKeys(f.Type) })
+}
+
+var plainWord = regexp.MustCompile(`^[A-Za-z_][\w.<>]*$`)
+
+// asYAML returns the value that a pipeline file reads as text.
+func asYAML(text string) string {
+	if plainWord.MatchString(text) && !strings.EqualFold(text, "null") {
+		return text
+	}
+	return strconv.Quote(config.Literal(text)) // YAML has all of Go's escapes
+}

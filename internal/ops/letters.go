@@ -1,0 +1,72 @@
+package ops
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"landfall/internal/config"
+	"landfall/internal/dest"
+	"landfall/internal/engine"
+	"landfall/internal/fault"
+	"landfall/internal/record"
+)
+
+// LetterFilter picks dead letters. Its zero value picks all.
+type LetterFilter struct {
+	Topic      string
+	Partitions []int32
+	// Offsets holds ranges, with both ends included.
+	Offsets [][2]int64
+	// Reason is text that the reason holds, in any case.
+	Reason string
+}
+
+func (f LetterFilter) picks(l record.DeadLetter) bool {
+	return (f.Topic == "" || f.Topic == l.Partition.Topic) &&
+		(len(f.Partitions) == 0 || slices.Contains(f.Partitions, l.Partition.Index)) &&
+		(len(f.Offsets) == 0 || slices.ContainsFunc(f.Offsets, func(r [2]int64) bool { return r[0] <= l.Record.Offset && l.Record.Offset <= r[1] })) &&
+		(f.Reason == "" || strings.Contains(strings.ToLower(l.Reason), strings.ToLower(f.Reason)))
+}
+
+// DeadLetters calls visit with each of the dead letters picked, until it returns false.
+func DeadLetters(ctx context.Context, p *config.Pipeline, filter LetterFilter, visit func(record.DeadLetter) bool) error {
+	return readLetters(ctx, p, func(table readable) error {
+		for letter, err := range table.DeadLetters(ctx) {
+			if err != nil || filter.picks(letter) && !visit(letter) {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// Replay loads again the dead letters picked, each exactly once, without Kafka. It returns
+// what it committed, and the first of the letters that still fail.
+func Replay(ctx context.Context, p *config.Pipeline, filter LetterFilter, log *slog.Logger) (Result, []record.DeadLetter, error) {
+	start := time.Now()
+	var done engine.Replayed
+	err := readLetters(ctx, p, func(table readable) (err error) {
+		c := configOf(p, log)
+		c.Table = table
+		done, err = engine.Replay(ctx, c, table, filter.picks)
+		return err
+	})
+	return resultSince(start, done.Counts), done.Failing, err
+}
+
+func readLetters(ctx context.Context, p *config.Pipeline, use func(readable) error) error {
+	return read(ctx, p, func(table readable, head dest.Head) error {
+		switch {
+		case head.Ledger != nil:
+			return use(table)
+		case len(head.Others) > 0: // an empty list would pass for "no dead letters"
+			names := strings.Join(slices.Sorted(maps.Keys(head.Others)), ", ")
+			return fault.WithHint(fault.Usage("%s has no pipeline named %q", p.Destination, p.Name), "Pick one with --name: %s", names)
+		}
+		return nil
+	})
+}
