@@ -211,6 +211,6 @@ func TestStreamInAnOutageGivesUpItsTurn(t *testing.T) {
 		w.pass(turnPatience)
 		w.expectAll()
 		w.equal("records", []int64{w.read(healthy.stop()), w.read(stuck.stop())}, []int64{3, 0})
-		w.equal("turns held", len(turns), 0)
+		w.equal("turns held", len(turns.loading), 0)
 	})
 }

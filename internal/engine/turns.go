@@ -50,3 +50,6 @@ func (r *run) takeTurn(ctx context.Context) (_ context.Context, end func(), err 
 		<-r.Turns.loading
 	}, nil
 }
+
+// Count returns how many runs may load at once.
+func (t *Turns) Count() int { return cap(t.loading) }

@@ -17,12 +17,12 @@ func TestPipelinesShareTheLargestMemorySetting(t *testing.T) {
 	few := []*config.Pipeline{with(512 * mib), with(1024 * mib), with(512 * mib)}
 	shares, turns := shareMemory(few)
 	if limit := MemoryLimit(few...); !slices.Equal(shares, []option.Size{256 * mib, 512 * mib, 256 * mib}) || turns != nil || limit > 1024*mib || limit < 900*mib {
-		t.Errorf("shares %s, limit %d, %d turns", shares, limit, cap(turns))
+		t.Errorf("shares %s, limit %d, turns %v", shares, limit, turns)
 	}
 	for _, memory := range []option.Size{64 * mib, 100 * mib, 512 * mib, 2000 * mib} {
 		shares, turns := shareMemory(slices.Repeat([]*config.Pipeline{with(memory)}, 200))
-		if cap(turns) == 0 || shares[0] < 64*mib || shares[0]*option.Size(cap(turns)) > memory {
-			t.Errorf("200 pipelines in %s got %d turns of %s", memory, cap(turns), shares[0])
+		if turns.Count() == 0 || shares[0] < 64*mib || shares[0]*option.Size(turns.Count()) > memory {
+			t.Errorf("200 pipelines in %s got %d turns of %s", memory, turns.Count(), shares[0])
 		}
 	}
 }

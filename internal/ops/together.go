@@ -91,8 +91,8 @@ func consistent(ctx context.Context, pipelines []*config.Pipeline) error {
 				}
 			}
 			if first := cmp.Or(readers[key], reader); !first.ReadsLike(reader) {
-				return fault.WithHint(fault.Usage("%s and %s are inconsistent: both read the topic %s, with different format settings", first.File, p.File, topic),
-					"Give both the same settings under format.")
+				return fault.WithHint(fault.Usage("%s and %s are inconsistent: both read the topic %s, with different format or cdc settings", first.File, p.File, topic),
+					"Give both the same settings under format, and the same cdc.")
 			}
 			readers[key] = reader
 		}

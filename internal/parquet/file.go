@@ -34,19 +34,15 @@ type Stat struct {
 // Finish returns the file, once adding has ended. Its columns take their stored names
 // and ids from names: the writer's schema or a later one. It may be called again.
 func (w *Writer) Finish(names *schema.Schema) (*File, error) {
-	var l layout
-	own := w.schema.Type()
-	own.Fields = slices.DeleteFunc(slices.Clone(own.Fields), func(f schema.Field) bool { return slices.Contains(w.omit, f.Name) })
-	l.elements = append(l.elements, format.SchemaElement{Name: "schema", NumChildren: thrift.New(int32(len(own.Fields)))})
-	if err := l.addFields(own, names.Type(), nil, false); err != nil {
+	l, err := w.layout(names)
+	if err != nil {
 		return nil, err
 	}
-
-	f := &File{}
-	f.append([]byte(magic))
+	f := w.start()
 	// Readers trust bounds only from a writer whose name parses in this form.
 	meta := format.FileMetaData{Version: 1, Schema: l.elements, CreatedBy: "landfall version 1.0.0 (build 0)"}
-	for _, g := range w.groups {
+	meta.RowGroups = slices.Clone(w.spilled)
+	for _, g := range w.groups[len(w.spilled):] {
 		meta.RowGroups = append(meta.RowGroups, f.appendRowGroup(g, l.leaves, len(meta.RowGroups)))
 	}
 	for i, column := range l.leaves {
@@ -59,6 +55,13 @@ func (w *Writer) Finish(names *schema.Schema) (*File, error) {
 	footer := must(thrift.Marshal(new(thrift.CompactProtocol), &meta))
 	f.append(append(binary.LittleEndian.AppendUint32(footer, uint32(len(footer))), magic...))
 	return f, nil
+}
+
+func (w *Writer) layout(names *schema.Schema) (*layout, error) {
+	own := w.schema.Type()
+	own.Fields = slices.DeleteFunc(slices.Clone(own.Fields), func(f schema.Field) bool { return slices.Contains(w.omit, f.Name) })
+	l := &layout{elements: []format.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(own.Fields)))}}}
+	return l, l.addFields(own, names.Type(), nil, false)
 }
 
 func (w *Writer) stat(column int, path []string) Stat {

@@ -27,10 +27,15 @@ type Writer struct {
 	// codecs holds each leaf column's codec, by index. Parquet allows one a row group,
 	// but parquet-go reads them all with the first one's.
 	codecs sync.Map
+	// compression names the codec of all columns, unless it is none of namedCodecs.
+	compression string
 
 	mu     sync.Mutex
 	groups []*rowGroup
 	idle   []*rowGroup
+	// spilled describes the first of groups, whose pages are gone.
+	spilled     []format.RowGroup
+	spilledSize int64
 }
 
 // NewWriter returns a writer of the columns of s, less the top-level ones in omit.
@@ -96,7 +101,7 @@ func (w *Writer) addTo(g *rowGroup, b *batch.Batch) {
 		g.size -= chunk.overhead()
 		header := chunk.encodePage(s, c, l)
 		if len(chunk.pages) == 0 {
-			codec, _ := w.codecs.LoadOrStore(len(s.ends), s.chooseCodec(header.DataPageHeader.V.Encoding))
+			codec, _ := w.codecs.LoadOrStore(len(s.ends), w.chooseCodec(s, header.DataPageHeader.V.Encoding))
 			chunk.codec = codec.(format.CompressionCodec)
 		}
 		chunk.rawSize += s.appendPage(s.body, chunk.codec, header)

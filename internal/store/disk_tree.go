@@ -9,7 +9,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 )
 
 // Walk implements [Store].
@@ -21,7 +20,7 @@ func (d *Disk) Walk(ctx context.Context, folder string) iter.Seq2[Info, error] {
 			return
 		}
 		err = fs.WalkDir(os.DirFS(dir), ".", func(name string, e fs.DirEntry, err error) error {
-			if err == nil && !e.IsDir() && !strings.HasPrefix(e.Name(), TempPrefix) {
+			if err == nil && !e.IsDir() {
 				var info fs.FileInfo
 				if info, err = e.Info(); err == nil && !yield(Info{path.Join(folder, name), info.Size(), info.ModTime()}, nil) {
 					return fs.SkipAll

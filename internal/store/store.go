@@ -22,8 +22,8 @@ var (
 	ErrChanged = errors.New("the file has changed")
 )
 
-// TempPrefix starts the last element of a store's own unfinished files, which its
-// listings leave out. Other engines pass over names that start with a dot.
+// TempPrefix starts the last element of a store's own unfinished files, which
+// List leaves out. Other engines pass over names that start with a dot.
 const TempPrefix = ".landfall-"
 
 // Store is a set of objects. Its methods may run at once.
@@ -36,7 +36,7 @@ type Store interface {
 	// List returns the objects directly in folder whose last element sorts after the
 	// given one, in order. A folder that is not there is empty.
 	List(ctx context.Context, folder, after string) ([]Info, error)
-	// Walk yields every object under folder, at any depth and in any order.
+	// Walk yields every object under folder, at any depth and in any order, unfinished ones too.
 	Walk(ctx context.Context, folder string) iter.Seq2[Info, error]
 	// Put writes or replaces an object. It is durable once a later Create or Swap has
 	// taken effect. A body that is no [Sized] may be gathered in memory first.

@@ -17,13 +17,16 @@ import (
 	"landfall/internal/batch"
 	"landfall/internal/dest/lake"
 	"landfall/internal/fault"
-	"landfall/internal/parquet"
 	"landfall/internal/schema"
 	"landfall/internal/store"
 )
 
 const (
 	defaultCheckpointInterval = 10
+	// Copying so many actions from one checkpoint to the next costs about half as much as a commit.
+	actionsPerCommit = 1000
+	// longestCheckpointGap bounds the entries that every reader must replay.
+	longestCheckpointGap = 500
 	// actionsPerPage keeps a page of adds, which are mostly statistics, near a megabyte.
 	actionsPerPage = 512
 )
@@ -48,6 +51,7 @@ func (f *format) readCheckpoint(ctx context.Context, c checkpoint) (*snapshot, e
 		if err != nil {
 			return nil, err
 		}
+		s.checkpointSize += int64(rows.Rows())
 		for _, column := range rows.Children {
 			if err := s.restore(column); err != nil {
 				return nil, fault.Final("%s is damaged: %w", c.parts[0], err)
@@ -114,25 +118,33 @@ func (s *snapshot) checkpointDue() bool {
 	interval, err := strconv.ParseInt(settings["delta.checkpointInterval"], 10, 64)
 	if err != nil || interval < 1 {
 		interval = defaultCheckpointInterval
+		if s.version-s.checkpoint.version <= s.checkpointGap()-interval && int64(len(s.newest)) < s.checkpointSize/10 {
+			return false
+		}
 	}
 	return s.version > 0 && s.version%interval == 0
 }
 
+// checkpointGap returns about how many small commits lie between two checkpoints. It grows
+// with their size, so that what they add to the cost of each commit does not.
+func (s *snapshot) checkpointGap() int64 {
+	return min(max(s.checkpointSize/actionsPerCommit, defaultCheckpointInterval), longestCheckpointGap)
+}
+
 func (f *format) writeCheckpoint(ctx context.Context) error {
 	s := f.at
-	w := parquet.NewWriter(checkpointColumns)
-	defer w.Close()
-	expired := time.Now().Add(-removeRetention(s.metadata.Configuration)).UnixMilli()
+	w, kept := newSpool(), keptRemoves(s.metadata.Configuration, time.Now())
+	defer w.close()
 	if err := addActions(w, s.standing()); err != nil {
 		return err
 	}
-	if err := f.carryFiles(ctx, w, expired); err != nil {
+	if err := f.carryFiles(ctx, w, kept); err != nil {
 		return err
 	}
-	if err := f.addRecent(ctx, w, expired); err != nil {
+	if err := f.addRecent(ctx, w, kept); err != nil {
 		return err
 	}
-	file, err := w.Finish(checkpointColumns)
+	body, rows, err := w.finish()
 	if err != nil {
 		return err
 	}
@@ -141,11 +153,11 @@ func (f *format) writeCheckpoint(ctx context.Context) error {
 		return err
 	}
 	name := fmt.Sprintf("%s/%020d.checkpoint.parquet", logFolder, s.version)
-	if err := f.store.Put(ctx, name, file.Reader()); err != nil {
+	if err := f.store.Put(ctx, name, body); err != nil {
 		return err
 	}
-	s.checkpoint, s.newest = checkpoint{s.version, []string{name}}, map[fileKey]place{}
-	hint, err := json.Marshal(lastCheckpoint{s.version, file.Rows})
+	s.checkpoint, s.checkpointSize, s.newest = checkpoint{s.version, []string{name}}, rows, map[fileKey]place{}
+	hint, err := json.Marshal(lastCheckpoint{s.version, rows})
 	if err != nil {
 		return err
 	}
@@ -165,43 +177,60 @@ func (s *snapshot) standing() []action {
 }
 
 // carryFiles copies those adds and removes of the last checkpoint that still stand.
-func (f *format) carryFiles(ctx context.Context, w *parquet.Writer, expired int64) error {
-	kept := batch.New(checkpointColumns)
+func (f *format) carryFiles(ctx context.Context, w *spool, kept removeRule) error {
+	page := batch.New(checkpointColumns)
 	for rows, err := range f.checkpointRows(ctx, f.at.checkpoint.parts, checkpointColumns) {
 		if err != nil {
 			return err
 		}
 		var keep []int32
-		removedAt := rows.Lookup([]string{"remove", "deletionTimestamp"})
-		for _, column := range []*batch.Column{rows.Child("add"), rows.Child("remove")} {
-			for i, row := range column.At {
-				file, err := fileAt(column, i)
-				if err != nil {
-					return err
-				}
-				_, replaced := f.at.newest[file.key()]
-				if j, dated := removedAt.FindRow(row); !replaced && (!dated || removedAt.Ints[j] >= expired) {
-					keep = append(keep, row)
-				}
+		err := f.eachStanding(rows, func(row int32, file *fileAction, removedAt *int64) {
+			if kept(file, removedAt) {
+				keep = append(keep, row)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		page.Truncate(0)
+		page.Append(rows, keep)
+		if err := w.add(page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachStanding visits the adds and removes in rows of the last checkpoint that no later action replaces.
+func (f *format) eachStanding(rows *batch.Batch, visit func(row int32, file *fileAction, removedAt *int64)) error {
+	times := rows.Lookup([]string{"remove", "deletionTimestamp"})
+	var file fileAction
+	for _, column := range []*batch.Column{rows.Child("add"), rows.Child("remove")} {
+		for i, row := range column.At {
+			var err error
+			if file, err = fileAt(column, i); err != nil {
+				return err
+			}
+			var removedAt *int64
+			if j, dated := times.FindRow(row); dated {
+				removedAt = &times.Ints[j]
+			}
+			if _, replaced := f.at.newest[file.key()]; !replaced {
+				visit(row, &file, removedAt)
 			}
 		}
-		kept.Truncate(0)
-		kept.Append(rows, keep)
-		w.Add(kept)
 	}
 	return nil
 }
 
 // addRecent adds the adds and removes since the last checkpoint that still stand.
-func (f *format) addRecent(ctx context.Context, w *parquet.Writer, expired int64) error {
+func (f *format) addRecent(ctx context.Context, w *spool, kept removeRule) error {
 	var page []action
 	for actions, err := range f.recent(ctx) {
 		if err != nil {
 			return err
 		}
-		page = append(page, slices.DeleteFunc(actions, func(a action) bool {
-			return a.Remove != nil && a.Remove.DeletionTimestamp != nil && *a.Remove.DeletionTimestamp < expired
-		})...)
+		page = append(page, slices.DeleteFunc(actions, func(a action) bool { return !kept(a.file(), a.removedAt()) })...)
 		if len(page) >= actionsPerPage {
 			if err := addActions(w, page); err != nil {
 				return err

@@ -9,15 +9,14 @@ import (
 	"slices"
 
 	"landfall/internal/batch"
-	"landfall/internal/parquet"
 	"landfall/internal/schema"
 )
 
 // checkpointColumns is a checkpoint's schema, as Spark writes it. summaryColumns is the
-// part of it that a snapshot holds.
-var checkpointColumns, summaryColumns = checkpointSchemas()
+// part of it that a snapshot holds, and referenceColumns the part that names files.
+var checkpointColumns, summaryColumns, referenceColumns = checkpointSchemas()
 
-func checkpointSchemas() (whole, summary *schema.Schema) {
+func checkpointSchemas() (whole, summary, references *schema.Schema) {
 	var (
 		field  = schema.NewField
 		object = func(name string, fields ...schema.Field) schema.Field { return field(name, schema.StructOf(fields...)) }
@@ -44,11 +43,12 @@ func checkpointSchemas() (whole, summary *schema.Schema) {
 		field("readerFeatures", texts), field("writerFeatures", texts))
 	domain := object("domainMetadata", field("domain", text), field("configuration", text), field("removed", flag))
 	return &schema.Schema{Fields: []schema.Field{txn, add, remove, metadata, protocol, domain}},
-		&schema.Schema{Fields: []schema.Field{txn, object("add", path, size, vector), metadata, protocol, domain}}
+		&schema.Schema{Fields: []schema.Field{txn, object("add", path, size, vector), metadata, protocol, domain}},
+		&schema.Schema{Fields: []schema.Field{object("add", path, vector), object("remove", path, field("deletionTimestamp", large), vector)}}
 }
 
 // addActions writes actions as rows, by way of their JSON, which has the same names and shape.
-func addActions(w *parquet.Writer, actions []action) error {
+func addActions(w *spool, actions []action) error {
 	rows := batch.New(checkpointColumns)
 	for page := range slices.Chunk(actions, actionsPerPage) {
 		data, err := json.Marshal(page)
@@ -68,7 +68,9 @@ func addActions(w *parquet.Writer, actions []action) error {
 				return err
 			}
 		}
-		w.Add(rows)
+		if err := w.add(rows); err != nil {
+			return err
+		}
 	}
 	return nil
 }

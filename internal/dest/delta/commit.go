@@ -29,6 +29,11 @@ func (f *format) Commit(ctx context.Context, u lake.Update) (lake.Snapshot, erro
 	if err != nil {
 		return lake.Snapshot{}, err
 	}
+	return f.append(ctx, actions)
+}
+
+// append makes the log's next entry, and then a checkpoint if one is due.
+func (f *format) append(ctx context.Context, actions []action) (lake.Snapshot, error) {
 	entry, err := encodeEntry(actions)
 	if err != nil {
 		return lake.Snapshot{}, err
@@ -68,14 +73,18 @@ func (s *snapshot) actions(u lake.Update, now int64) ([]action, error) {
 	// With no lastUpdated, a retention that somebody sets later would expire it at once.
 	actions = append(actions, action{Txn: &txn{AppID: appPrefix + u.Pipeline, Version: u.State, LastUpdated: &now}})
 	for _, file := range u.Remove {
-		gone := &remove{fileAction: file.Entry.(fileAction), DeletionTimestamp: &now, ExtendedFileMetadata: new(true)}
-		gone.DataChange = true
-		actions = append(actions, action{Remove: gone})
+		actions = append(actions, action{Remove: removeOf(file, now, true)})
 	}
 	for _, file := range u.Add {
 		actions = append(actions, action{Add: s.addOf(file, table, now)})
 	}
 	return actions, nil
+}
+
+func removeOf(file lake.File, now int64, dataChange bool) *remove {
+	gone := &remove{fileAction: file.Entry.(fileAction), DeletionTimestamp: &now, ExtendedFileMetadata: new(true)}
+	gone.DataChange = dataChange
+	return gone
 }
 
 // addOf returns the add of a new file, or of a live one that has a new deletion vector.

@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"strings"
+	"time"
 
 	"landfall/internal/dest/lake"
 	"landfall/internal/schema"
@@ -71,6 +72,9 @@ func (f *format) describe() (lake.Snapshot, error) {
 		return lake.Snapshot{}, err
 	}
 	out.TableID, out.Schema = s.metadata.ID, s.table.schema
+	if s.metadata.CreatedTime != nil {
+		out.Created = time.UnixMilli(*s.metadata.CreatedTime)
+	}
 	for app, txn := range s.txns {
 		if pipeline, ours := strings.CutPrefix(app, appPrefix); ours {
 			out.States[pipeline] = txn.Version

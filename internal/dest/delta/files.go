@@ -26,7 +26,7 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 				if err != nil {
 					yield(lake.File{}, err)
 				}
-				if err != nil || !yield(s.table.file(a.fileAction), nil) {
+				if err != nil || !yield(s.table.file(a), nil) {
 					return
 				}
 			}
@@ -37,7 +37,7 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 			yield(lake.File{}, err)
 		}
 		for _, a := range adds {
-			file := s.table.file(a.fileAction)
+			file := s.table.file(a)
 			if file.Rows = a.rows(); !yield(file, nil) {
 				return
 			}
@@ -86,10 +86,10 @@ var (
 	errAbsolute = fault.Final("the table names files by absolute paths, as a shallow clone does, and Landfall reads only those in the table's folder")
 )
 
-func (d *definition) file(a fileAction) lake.File {
-	file := lake.File{Path: a.name(), Size: a.size(), Partition: d.decodePartition(a.PartitionValues), Schema: d.schema, Entry: a}
+func (d *definition) file(a *add) lake.File {
+	file := lake.File{Path: a.name(), Size: a.size(), Partition: d.decodePartition(a.PartitionValues), Schema: d.schema, Entry: a.fileAction}
 	if a.DeletionVector != nil {
-		file.Deletions = a.DeletionVector
+		file.Deletions, file.Rows = a.DeletionVector, a.rows()
 	}
 	if absolute.MatchString(a.Path) {
 		file.Unreadable = errAbsolute

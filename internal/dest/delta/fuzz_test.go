@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"testing"
 
-	"landfall/internal/parquet"
 	"landfall/internal/store"
 )
 
@@ -28,10 +27,10 @@ func FuzzEntry(f *testing.F) {
 		newStatsRule(s.table)
 		for _, a := range actions {
 			if file := a.file(); file != nil {
-				s.table.file(*file)
+				s.table.file(&add{fileAction: *file})
 			}
 		}
-		_ = addActions(parquet.NewWriter(checkpointColumns), actions)
+		_ = addActions(newSpool(), actions)
 		once, err := encodeEntry(actions)
 		if err != nil {
 			t.Fatal(err)

@@ -12,14 +12,28 @@ import (
 )
 
 // Disturbance looks back through others' commits, because a restore or a delete leaves
-// our txn as it was.
+// our txn as it was. It does not look again at those that it has found harmless.
 func (f *format) Disturbance(ctx context.Context, rows lake.Mark, after int64) (string, error) {
+	why, err := f.lookBack(ctx, rows, after)
+	if why == "" && err == nil {
+		f.at.undisturbed = lastLook{rows, after, f.at.version}
+	}
+	return why, err
+}
+
+// lastLook is a version at which a mark's rows were undisturbed.
+type lastLook struct {
+	rows           lake.Mark
+	after, version int64
+}
+
+func (f *format) lookBack(ctx context.Context, rows lake.Mark, after int64) (string, error) {
 	// Neither a restore to before the mark nor emptying the table leaves the marked file live.
 	if _, live := f.at.live[keyOf(rows.File)]; live {
 		return "", nil
 	}
 	files := len(f.at.live)
-	for version := f.at.version; version > after; version-- {
+	for version := f.at.version; version > after && f.at.undisturbed != (lastLook{rows, after, version}); version-- {
 		_, actions, err := f.readEntry(ctx, version)
 		if errors.Is(err, store.ErrNotFound) {
 			if len(f.at.live) == 0 {

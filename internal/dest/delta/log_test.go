@@ -114,7 +114,7 @@ func TestCheckpointsCarryWhatOthersWrote(t *testing.T) {
 		w = w.restart().append("2", "3", "4") // this one is copied from the last
 		expect(counts)
 
-		time.Sleep(8 * 24 * time.Hour)
+		time.Sleep(8*day + foreignGrace)
 		w.append("5", "6", "7")
 		counts[`"remove":{"path":"a"`], counts[`"add":{`] = 0, 8
 		expect(counts)
@@ -209,7 +209,6 @@ func TestDisturbance(t *testing.T) {
 }
 
 func TestRemoveRetention(t *testing.T) {
-	const day = 24 * time.Hour
 	for text, want := range map[string]time.Duration{
 		"interval 1 week": 7 * day, " INTERVAL 30 DAYS": 30 * day, "2 days 12 hours": 60 * time.Hour, "interval 0 seconds": 0,
 		"interval 1 month": 50 * 365 * day, "": 50 * 365 * day, "interval 99999999999 days": 50 * 365 * day,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"maps"
-	"strings"
 	"time"
 
 	"landfall/internal/dest/lake"
@@ -12,9 +11,10 @@ import (
 
 func (f *format) Fork() lake.Format {
 	s := *f.at
-	s.txns, s.domains, s.live, s.newest = maps.Clone(s.txns), maps.Clone(s.domains), maps.Clone(s.live), maps.Clone(s.newest)
+	s.txns, s.domains = maps.Clone(s.txns), maps.Clone(s.domains)
+	s.live, s.adds, s.newest = maps.Clone(s.live), maps.Clone(s.adds), maps.Clone(s.newest)
 	// Others have written the checkpoints since ours. Theirs is the shorter way, and ours may be gone.
-	if s.version-s.checkpoint.version > 2*max(s.checkpointGap(), defaultCheckpointInterval) {
+	if s.version-s.checkpoint.version > 2*s.checkpointGap() {
 		s.entry = [sha256.Size]byte{}
 	}
 	return &format{store: f.store, log: f.log, at: &s}
@@ -36,20 +36,19 @@ func (f *format) Rearrange(ctx context.Context, merges []lake.Merge) (lake.Snaps
 	}}}
 	for _, m := range merges {
 		for _, file := range m.From {
-			gone := &remove{fileAction: file.Entry.(fileAction), DeletionTimestamp: &now, ExtendedFileMetadata: new(true)}
-			gone.DataChange = false
-			actions = append(actions, action{Remove: gone})
+			actions = append(actions, action{Remove: removeOf(file, now, false)})
 		}
-		// The values go in as their writer spelt them: readers differ on what some spellings mean.
-		partition := map[string]*string{}
-		maps.Copy(partition, m.From[0].Entry.(fileAction).PartitionValues)
-		for _, file := range m.Into {
-			added := fileAction{Path: uriOf(file.Path), PartitionValues: partition, Size: new(file.Size)}
-			actions = append(actions, action{Add: &add{fileAction: added, ModificationTime: now, Stats: file.Entry.(string)}})
+		into, err := f.writeVectors(ctx, m.Into)
+		if err != nil {
+			return lake.Snapshot{}, err
+		}
+		for _, file := range into {
+			added := f.at.addOf(file, f.at.table, now)
+			// The values go in as their writer spelt them: readers differ on what some spellings mean.
+			maps.Copy(added.PartitionValues, m.From[0].Entry.(fileAction).PartitionValues)
+			added.DataChange = false
+			actions = append(actions, action{Add: added})
 		}
 	}
 	return f.append(ctx, actions)
 }
-
-// uriOf escapes the only character in our paths that means anything in a URI.
-func uriOf(name string) string { return strings.ReplaceAll(name, "%", "%25") }

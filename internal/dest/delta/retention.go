@@ -39,10 +39,13 @@ func logRetention(settings map[string]string) time.Duration {
 	return max(interval(settings, "delta.logRetentionDuration", defaultLogRetention), shortestLogRetention)
 }
 
+// removeRule judges an add, or a remove and its time.
+type removeRule func(file *fileAction, removedAt *int64) bool
+
 // keptRemoves returns a test of the removes that a checkpoint must hold. Within the retention
 // they keep clean-up off a file. After it they lead clean-up to the file, until that may
 // be taken for an orphan, as only Landfall's own are.
-func keptRemoves(settings map[string]string, now time.Time) func(file *fileAction, removedAt *int64) bool {
+func keptRemoves(settings map[string]string, now time.Time) removeRule {
 	expired := now.Add(-max(removeRetention(settings), stored.OrphanLife)).UnixMilli()
 	return func(file *fileAction, removedAt *int64) bool {
 		return removedAt == nil || *removedAt >= expired ||

@@ -26,8 +26,11 @@ type snapshot struct {
 	size int64
 	adds map[fileKey]*add // all of each, once a keyed table has needed that
 
-	checkpoint checkpoint        // the one that the replay started from, or version -1
-	newest     map[fileKey]place // each file's last action since then
+	checkpoint     checkpoint        // the one that the replay started from, or version -1
+	newest         map[fileKey]place // each file's last action since then
+	checkpointSize int64             // in actions
+
+	undisturbed lastLook
 }
 
 // place is where an action is in the log.

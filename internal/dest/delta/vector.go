@@ -68,14 +68,24 @@ func (v *deletionVector) read(ctx context.Context, st store.Store) ([]byte, erro
 	case "i":
 		return decodeZ85(text)
 	case "u":
-		folder := text[:max(0, len(text)-encodedUUID)]
-		id, err := decodeZ85(text[len(folder):])
-		if err != nil || len(id) != len(uuid.UUID{}) || v.Offset == nil {
+		name, ok := v.name()
+		if !ok || v.Offset == nil {
 			return nil, errBadVector
 		}
-		return readVector(ctx, st, path.Join(folder, vectorName(uuid.UUID(id))), *v.Offset, v.SizeInBytes)
+		return readVector(ctx, st, name, *v.Offset, v.SizeInBytes)
 	}
 	return nil, errAbsolute
+}
+
+// name returns the file of a vector that is stored by a relative path.
+func (v *deletionVector) name() (string, bool) {
+	text := v.PathOrInlineDv
+	folder := text[:max(0, len(text)-encodedUUID)]
+	id, err := decodeZ85(text[len(folder):])
+	if err != nil || len(id) != len(uuid.UUID{}) {
+		return "", false
+	}
+	return path.Join(folder, vectorName(uuid.UUID(id))), true
 }
 
 // readVector reads data of the given size, which follows its length and precedes its checksum.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -30,7 +31,9 @@ type sweep struct {
 	*upkeep
 	garbage Garbage
 	needed  map[string]bool // of our own files
-	cutoff  time.Time
+	// blind is set if a state is lost. Should it be put back, it may need any letters or keys.
+	blind    bool
+	cutoff   time.Time
 	counting sync.Mutex
 }
 
@@ -101,10 +104,11 @@ func (u *upkeep) newSweep(ctx context.Context) (*sweep, error) {
 // needStates marks what a pipeline's state refers to, and what the one that it had at the
 // given time did. Whatever those between them brought in is too young to be taken.
 func (s *sweep) needStates(ctx context.Context, pipeline string, number int64, since time.Time) error {
-	newest, err := readState(ctx, s.store, pipeline, number)
+	newest, err := stateOrLoss(ctx, s.store, pipeline, number)
 	if err != nil {
 		return err
 	}
+	s.blind = s.blind || newest.lost != nil
 	oldest := newest
 	for oldest.Previous != 0 {
 		info, err := s.store.Stat(ctx, statePath(oldest.Number))
@@ -131,7 +135,7 @@ func (s *sweep) needStates(ctx context.Context, pipeline string, number int64, s
 
 func (s *sweep) need(ctx context.Context, of *state) error {
 	names, err := of.Letters.Names(ctx, s.store)
-	for _, name := range append(names, statePath(of.Number)) {
+	for _, name := range slices.Concat(names, of.Keys.files(), []string{statePath(of.Number)}) {
 		s.needed[name] = true
 	}
 	return err
@@ -164,6 +168,9 @@ func (s *sweep) removeSpent(ctx context.Context) error {
 func (s *sweep) spent(ctx context.Context, object store.Info) (bool, error) {
 	folder, name := path.Split(object.Name)
 	if ownName.MatchString(object.Name) || strings.HasPrefix(folder, "_landfall/") && strings.HasPrefix(name, store.TempPrefix) {
+		if s.blind && path.Clean(folder) != stateFolder {
+			return false, nil
+		}
 		return !s.needed[object.Name] && object.Modified.Before(s.cutoff), nil
 	}
 	return s.garbage.Spent(ctx, object)

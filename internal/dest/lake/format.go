@@ -4,13 +4,14 @@
 // A commit of the format carries one number per pipeline, which names an immutable
 // state file: the ledger, and all else that must move with the rows. Every file is
 // written before the commit that refers to it, under a name never used before, and
-// nothing that a commit may refer to is ever deleted.
+// only clean-up deletes one that a commit may have referred to.
 package lake
 
 import (
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
@@ -41,6 +42,7 @@ type Format interface {
 	// Check tries the permissions that Commit needs.
 	Check(ctx context.Context) error
 	Limits() schema.Limits
+	Upkept
 }
 
 // Snapshot is one version of a table.
@@ -52,6 +54,8 @@ type Snapshot struct {
 	// States holds the number of each pipeline's state file.
 	States map[string]int64
 	Size   int64
+	// Created is zero if the table does not say.
+	Created time.Time
 }
 
 // Layout is how a table's data files are written.
@@ -73,7 +77,7 @@ type Mark struct {
 type File struct {
 	Path string // in the store
 	Size int64
-	// Rows counts deleted ones too. It is 0 if unknown, as for a live file of a table with no key.
+	// Rows counts deleted ones too. It is 0 if unknown, as for a live file with no deletions in a table with no key.
 	Rows int64
 	// Partition holds a value per level, as batch.Column.AppendText writes it; nil is null.
 	Partition []*string

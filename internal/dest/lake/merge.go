@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 
 	"landfall/internal/batch"
 	"landfall/internal/dest/parts"
+	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
 	"landfall/internal/parquet"
 	"landfall/internal/store"
@@ -23,12 +25,12 @@ const (
 	mergeMemory = 2 << 20
 )
 
-// merge is a [Merge] in the making.
-type merge struct {
+// job is a [Merge] in the making.
+type job struct {
 	Merge
 	at time.Time
-	// read and written count the rows of each of From and Into, which hold them in the same order.
-	read, written []int64
+	// read counts the live rows of each of From. Into holds them in the same order.
+	read []uint64
 	// failure is why the files cannot be merged, where that says nothing about others.
 	failure error
 }
@@ -36,6 +38,7 @@ type merge struct {
 // compact merges files until none is due, or a round has made no headway.
 func (u *upkeep) compact(ctx context.Context) error {
 	var damage error
+	u.schedule.unfinished = false
 	for {
 		bins, layout, err := u.look(ctx)
 		if err != nil {
@@ -43,7 +46,7 @@ func (u *upkeep) compact(ctx context.Context) error {
 		}
 		before := u.done
 		for len(bins) > 0 && (u.Until.IsZero() || now().Before(u.Until)) {
-			var merges []*merge
+			var merges []*job
 			merges, bins = u.nextCommit(bins)
 			if err := u.writeMerges(ctx, merges, layout); err != nil {
 				u.discard(ctx, merges...)
@@ -56,7 +59,11 @@ func (u *upkeep) compact(ctx context.Context) error {
 				damage = cmp.Or(damage, m.failure)
 			}
 		}
-		if len(bins) > 0 || u.done.Merged-before.Merged <= u.done.Written-before.Written {
+		if len(bins) > 0 {
+			u.schedule.unfinished = true
+			return damage
+		}
+		if u.done.Merged-before.Merged <= u.done.Written-before.Written {
 			return damage
 		}
 	}
@@ -83,9 +90,9 @@ func (u *upkeep) look(ctx context.Context) (bins [][]File, layout Layout, err er
 }
 
 // nextCommit takes as many bins as make one commit.
-func (u *upkeep) nextCommit(bins [][]File) (merges []*merge, rest [][]File) {
+func (u *upkeep) nextCommit(bins [][]File) (merges []*job, rest [][]File) {
 	for files, size := 0, int64(0); len(bins) > 0 && files < filesPerCommit && size < 2*u.Memory; bins = bins[1:] {
-		merges, files, size = append(merges, &merge{Merge: Merge{From: bins[0]}, at: now()}), files+len(bins[0]), size+liveSize(bins[0])
+		merges, files, size = append(merges, &job{Merge: Merge{From: bins[0]}, at: now()}), files+len(bins[0]), size+liveSize(bins[0])
 	}
 	return merges, bins
 }
@@ -98,7 +105,7 @@ func liveSize(files []File) (size int64) {
 }
 
 // writeMerges writes as many merges at once as memory allows.
-func (u *upkeep) writeMerges(ctx context.Context, merges []*merge, layout Layout) error {
+func (u *upkeep) writeMerges(ctx context.Context, merges []*job, layout Layout) error {
 	memory := semaphore.NewWeighted(u.Memory)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelMerges)
@@ -112,7 +119,7 @@ func (u *upkeep) writeMerges(ctx context.Context, merges []*merge, layout Layout
 			defer memory.Release(room)
 			err := u.writeMerge(ctx, m, layout)
 			if errors.Is(err, fault.ErrFinal) || errors.Is(err, store.ErrNotFound) {
-				m.failure, err = err, nil
+				m.failure, err = stored.Lost(err), nil
 			}
 			return err
 		})
@@ -122,41 +129,56 @@ func (u *upkeep) writeMerges(ctx context.Context, merges []*merge, layout Layout
 
 // writeMerge keeps the files' partition values, and does not work them out again from the
 // rows: another writer may have chosen them by its own rule.
-func (u *upkeep) writeMerge(ctx context.Context, m *merge, layout Layout) (err error) {
-	part := &parts.Part[*parquet.Writer]{Encoder: newWriter(layout.Schema), Schema: layout.Schema, Values: m.From[0].Partition}
-	var rows int64
+func (u *upkeep) writeMerge(ctx context.Context, m *job, layout Layout) error {
+	part := &parts.Part[*parquet.Writer]{Schema: layout.Schema, Values: m.From[0].Partition}
 	flush := func() error {
-		if rows == 0 {
-			return nil
-		}
 		f, err := u.put(ctx, part, layout)
+		if part.Encoder = nil; err == nil {
+			m.Into = append(m.Into, f)
+		}
+		return err
+	}
+	for page, err := range pages(u.readCounting(ctx, m), layout.Schema) {
+		if err == nil {
+			err = u.turn.hold(ctx)
+		}
+		if err == nil && part.Encoder != nil && part.Encoder.Size() >= u.Memory {
+			err = flush()
+		}
 		if err != nil {
 			return err
 		}
-		m.Into, m.written = append(m.Into, f), append(m.written, rows)
-		part.Encoder, rows = newWriter(layout.Schema), 0
-		return nil
-	}
-	m.read, err = u.pages(ctx, m.From, layout.Schema, func(page *batch.Batch) error {
-		if part.Encoder.Size() >= u.Memory {
-			if err := flush(); err != nil {
-				return err
-			}
+		if part.Encoder == nil {
+			part.Encoder = newWriter(layout.Schema)
 		}
 		part.Encoder.Add(page)
-		rows += int64(page.Rows())
-		return u.turn.hold(ctx)
-	})
-	if err != nil {
-		return err
+	}
+	if part.Encoder == nil {
+		return nil
 	}
 	return flush()
 }
 
+func (u *upkeep) readCounting(ctx context.Context, m *job) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		m.read = make([]uint64, len(m.From))
+		for i := range m.From {
+			for rows, err := range u.read(ctx, m.From[i:i+1]) {
+				if err == nil {
+					m.read[i] += uint64(rows.Rows())
+				}
+				if !yield(rows, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
 // commitMerges commits those of merges whose files the table still holds. It takes turns
 // with this process's commits, and so costs them no race.
-func (u *upkeep) commitMerges(ctx context.Context, merges []*merge) error {
-	var unsent []*merge
+func (u *upkeep) commitMerges(ctx context.Context, merges []*job) error {
+	var unsent []*job
 	defer func() { u.discard(ctx, unsent...) }()
 	u.mu.Lock()
 	defer u.mu.Unlock()
@@ -185,22 +207,42 @@ func (u *upkeep) commitMerges(ctx context.Context, merges []*merge) error {
 }
 
 // standing sorts merges into those that can be committed to the snapshot and those that cannot.
-func (u *upkeep) standing(ctx context.Context, merges []*merge) (standing []Merge, void []*merge, err error) {
+func (u *upkeep) standing(ctx context.Context, merges []*job) (standing []Merge, void []*job, err error) {
 	if err := u.format.Writable(false); err != nil {
 		return nil, merges, err
 	}
+	var live map[string]File
 	for _, m := range merges {
-		changed := slices.ContainsFunc(m.From, func(f File) bool { return !u.format.Live(f) })
-		if changed {
+		merge, ok := m.Merge, !slices.ContainsFunc(m.From, func(f File) bool { return !u.format.Live(f) })
+		if !ok && m.failure == nil && u.snapshot.Schema != nil && u.snapshot.Schema.Keyed() {
+			if live == nil {
+				if live, err = u.filesByPath(ctx); err != nil {
+					return nil, merges, err
+				}
+			}
+			if merge, ok, err = m.carryDeletions(ctx, u.store, live); err != nil {
+				return nil, merges, err
+			}
+		}
+		if !ok {
 			m.failure = nil // a file that has been replaced need not be readable
 		}
-		if changed || m.failure != nil || u.checkUploads(ctx, &staged{at: m.at, files: m.Into}) != nil {
-			void = append(void, m)
+		if ok && m.failure == nil && u.checkUploads(ctx, &staged{at: m.at, files: m.Into}) == nil {
+			standing = append(standing, merge)
 		} else {
-			standing = append(standing, m.Merge)
+			void = append(void, m)
 		}
 	}
 	return standing, void, nil
+}
+
+func (u *upkeep) filesByPath(ctx context.Context) (map[string]File, error) {
+	files, err := u.liveFiles(ctx)
+	byPath := make(map[string]File, len(files))
+	for _, f := range files {
+		byPath[f.Path] = f
+	}
+	return byPath, err
 }
 
 func (u *upkeep) rearrange(ctx context.Context, merges []Merge) error {
@@ -220,7 +262,7 @@ func (u *upkeep) rearrange(ctx context.Context, merges []Merge) error {
 }
 
 // discard deletes files that no commit was ever sent for. Any that stay are orphans.
-func (u *upkeep) discard(ctx context.Context, merges ...*merge) {
+func (u *upkeep) discard(ctx context.Context, merges ...*job) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), partingTime)
 	defer cancel()
 	for _, m := range merges {

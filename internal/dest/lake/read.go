@@ -18,14 +18,21 @@ import (
 // Rows implements [dest.Reader].
 func (t *Table) Rows(ctx context.Context) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
-		files, err := t.newestFiles(ctx)
+		// It reads no state file, so that a copy of the table that lacks them can be shown.
+		view, _, err := t.view(ctx)
 		if err != nil {
-			yield(nil, err)
+			yield(nil, fmt.Errorf("read table %s: %w", t.store, err))
 			return
 		}
-		for rows, err := range t.read(ctx, files) {
-			if !yield(rows, stored.Lost(err)) {
+		for f, err := range view.Files(ctx) {
+			if err != nil {
+				yield(nil, fmt.Errorf("list the files of %s: %w", t.store, err))
 				return
+			}
+			for rows, err := range t.read(ctx, []File{f}) {
+				if !yield(rows, stored.Lost(err)) || err != nil {
+					return
+				}
 			}
 		}
 	}
@@ -36,6 +43,9 @@ func (t *Table) DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, er
 	return func(yield func(record.DeadLetter, error) bool) {
 		t.mu.Lock()
 		err := t.refresh(ctx)
+		if err == nil {
+			err = t.loss()
+		}
 		index := t.state().Letters
 		t.mu.Unlock()
 		if err != nil {
@@ -44,16 +54,6 @@ func (t *Table) DeadLetters(ctx context.Context) iter.Seq2[record.DeadLetter, er
 		}
 		index.Read(ctx, t.store)(yield)
 	}
-}
-
-// newestFiles reads no state file, so that a copy of the table that lacks them can be shown.
-func (t *Table) newestFiles(ctx context.Context) ([]File, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if _, err := t.format.Refresh(ctx); err != nil {
-		return nil, fmt.Errorf("read table %s: %w", t.store, err)
-	}
-	return t.liveFiles(ctx)
 }
 
 func (t *Table) liveFiles(ctx context.Context) (files []File, err error) {

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"landfall/internal/batch"
-	"landfall/internal/dest/parts"
 	"landfall/internal/dest/stored"
 	"landfall/internal/schema"
 	"landfall/internal/store"
@@ -131,11 +130,8 @@ func (t *Table) writeRows(ctx context.Context, source iter.Seq2[*batch.Batch, er
 		files, buf = append(files, written...), newBuffer(t)
 		return err
 	}
-	for rows, err := range source {
+	for rows, err := range pages(source, layout.Schema) {
 		if err != nil {
-			return nil, err
-		}
-		if rows, err = parts.Convert(rows, layout.Schema); err != nil {
 			return nil, err
 		}
 		if err := buf.Add(rows); err != nil {

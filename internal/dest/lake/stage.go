@@ -58,14 +58,21 @@ func (b *buffer) Stage(ctx context.Context, _, next *schema.Schema, dead []recor
 func (b *buffer) write(ctx context.Context, next *schema.Schema, layout Layout) ([]File, error) {
 	layouts := &layouts{table: layout, known: map[*schema.Schema]*schema.Schema{}}
 	return b.Write(ctx, next, func(ctx context.Context, p *parts.Part[*parquet.Writer]) (File, error) {
-		file, err := p.Encoder.Finish(layout.Schema)
-		if err != nil {
-			return File{}, fault.Final("%w", err)
-		}
-		f := File{Path: p.Folder() + "part-" + uuid.NewString() + ".parquet", Size: file.Size, Rows: file.Rows, Partition: p.Values,
-			Schema: layouts.of(p.Schema), Entry: layout.Summarize(file)}
-		return f, b.table.store.Put(ctx, f.Path, file.Reader())
+		f, err := b.table.put(ctx, p, layout)
+		f.Schema = layouts.of(p.Schema)
+		return f, err
 	})
+}
+
+// put stores a part under a new name.
+func (t *Table) put(ctx context.Context, p *parts.Part[*parquet.Writer], layout Layout) (File, error) {
+	file, err := p.Encoder.Finish(layout.Schema)
+	if err != nil {
+		return File{}, fault.Final("%w", err)
+	}
+	f := File{Path: p.Folder() + "part-" + uuid.NewString() + ".parquet", Size: file.Size, Rows: file.Rows, Partition: p.Values,
+		Schema: layout.Schema, Entry: layout.Summarize(file)}
+	return f, t.store.Put(ctx, f.Path, file.Reader())
 }
 
 // layouts gives earlier schemas the ids and names that their fields have in a table's layout.

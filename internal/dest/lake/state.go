@@ -40,6 +40,8 @@ type state struct {
 	Rows         *Mark          `json:"rows,omitempty"`
 	Letters      letters.Index  `json:"dead_letters"`
 	Keys         keyState       `json:"keys,omitzero"`
+
+	lost error // set if the file is missing, which leaves only Pipeline and Number
 }
 
 func statePath(number int64) string { return fmt.Sprintf("%s/%020d.json", stateFolder, number) }

@@ -20,6 +20,7 @@ type Table struct {
 	store    store.Store
 	pipeline string
 	limits   atomic.Pointer[schema.Limits]
+	schedule schedule
 
 	mu       sync.Mutex // guards the rest, as a buffer may be staged during a commit
 	format   Format
@@ -27,6 +28,8 @@ type Table struct {
 	states   map[string]*state // by pipeline; nil until the table is first read
 	index    *keyindex.Index
 	attempt  *attempt // the commit whose outcome is open
+
+	lossAccepted bool
 }
 
 // New returns the table that format keeps in st.
@@ -56,7 +59,7 @@ func (t *Table) refresh(ctx context.Context) error {
 	for pipeline, number := range snapshot.States {
 		s := t.states[pipeline]
 		if s == nil || s.Number != number || snapshot.TableID != t.snapshot.TableID {
-			if s, err = readState(ctx, t.store, pipeline, number); err != nil {
+			if s, err = stateOrLoss(ctx, t.store, pipeline, number); err != nil {
 				return err
 			}
 		}
@@ -76,12 +79,15 @@ func (t *Table) state() *state {
 }
 
 func (t *Table) head(ctx context.Context) (head dest.Head, err error) {
+	if err := t.loss(); err != nil && !t.lossAccepted {
+		return dest.Head{}, err
+	}
 	own := t.state()
 	head = dest.Head{TableID: t.snapshot.TableID, Schema: t.snapshot.Schema, Size: t.snapshot.Size,
 		Ledger: own.Ledger, Totals: own.Totals, Others: map[string]*ledger.Ledger{}}
 	for pipeline, s := range t.states {
 		if pipeline != t.pipeline {
-			head.Others[pipeline] = s.Ledger
+			head.Others[pipeline] = s.knownLedger()
 		}
 	}
 	if own.Rows != nil {

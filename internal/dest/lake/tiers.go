@@ -57,7 +57,12 @@ func (p policy) worn(f File) bool {
 	return f.deadShare() >= 0.5
 }
 
-func (f File) deadShare() float64 { return 0 }
+func (f File) deadShare() float64 {
+	if f.Deletions == nil || f.Rows == 0 {
+		return 0
+	}
+	return float64(f.Deletions.Count()) / float64(f.Rows)
+}
 
 func (f File) liveSize() int64 { return int64(float64(f.Size) * (1 - f.deadShare())) }
 

@@ -43,9 +43,10 @@ type Garbage interface {
 
 // schedule is what a table remembers from one upkeep to the next.
 type schedule struct {
-	looked   int64 // the version at the last look for files to merge
-	nextLook time.Time
-	cleaned  time.Time // the last clean-up that this process knows of
+	looked     int64 // the version at the last look for files to merge
+	nextLook   time.Time
+	unfinished bool      // the last merging ran out of time
+	cleaned    time.Time // the last clean-up that this process knows of
 }
 
 // upkeep is one call of [Table.Upkeep].
@@ -65,7 +66,7 @@ func (t *Table) Upkeep(ctx context.Context, how dest.Upkeep) (dest.Tidied, error
 	u := &upkeep{Table: t, Upkeep: how, turn: turn{store: t.store, seize: how.Thorough}}
 	defer u.turn.end(ctx)
 	var compacting, cleaning error
-	if s := t.schedule; how.Thorough || how.Last || at.Version >= s.looked+commitsPerLook && now().After(s.nextLook) {
+	if s := t.schedule; how.Thorough || how.Last || s.unfinished || at.Version >= s.looked+commitsPerLook && now().After(s.nextLook) {
 		compacting = u.failure("compact", u.compact(ctx))
 	}
 	if how.Thorough || now().Sub(at.Created) >= cleanEvery && now().Sub(t.schedule.cleaned) >= cleanEvery {

@@ -104,7 +104,7 @@ func (s *Store) List(ctx context.Context, folder, after string) (found []store.I
 		if err != nil {
 			return nil, err
 		}
-		if path.Dir(info.Name) == path.Clean(folder) && path.Base(info.Name) > after {
+		if path.Dir(info.Name) == path.Clean(folder) && path.Base(info.Name) > after && !strings.HasPrefix(path.Base(info.Name), store.TempPrefix) {
 			found = append(found, info)
 		}
 	}
@@ -137,7 +137,7 @@ func (s *Store) list(ctx context.Context, folder string, first Query) iter.Seq2[
 			for _, info := range page.Objects {
 				// Consoles and Hadoop mark a folder with a key that ends in a slash, which is no valid path.
 				info.Name = strings.TrimPrefix(info.Name, s.prefix("."))
-				if fs.ValidPath(info.Name) && !strings.HasPrefix(path.Base(info.Name), store.TempPrefix) && !yield(info, nil) {
+				if fs.ValidPath(info.Name) && !yield(info, nil) {
 					return
 				}
 			}

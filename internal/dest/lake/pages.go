@@ -1,0 +1,53 @@
+package lake
+
+import (
+	"iter"
+
+	"landfall/internal/batch"
+	"landfall/internal/dest/parts"
+	"landfall/internal/schema"
+)
+
+// pageSize is the memory at which rows that are being rewritten are passed on.
+const pageSize = 512 << 10
+
+// pages yields the rows of source in order and under s, gathered so that many small
+// files do not make as many small pages. A page is valid until the next.
+func pages(source iter.Seq2[*batch.Batch, error], s *schema.Schema) iter.Seq2[*batch.Batch, error] {
+	return func(yield func(*batch.Batch, error) bool) {
+		page := batch.New(s)
+		for rows, err := range source {
+			if err == nil {
+				rows, err = parts.Convert(rows, s)
+			}
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if page.Rows() == 0 && held(&rows.Column) >= pageSize {
+				if !yield(rows, nil) {
+					return
+				}
+				continue
+			}
+			if page.Append(rows, parts.RowRange(0, rows.Slots)); held(&page.Column) >= pageSize {
+				if !yield(page, nil) {
+					return
+				}
+				page.Truncate(0)
+			}
+		}
+		if page.Rows() > 0 {
+			yield(page, nil)
+		}
+	}
+}
+
+// held returns the bytes of a column's values, without the room that it keeps for more.
+func held(c *batch.Column) int {
+	size := int(c.Slots) + 4*(len(c.At)+len(c.Starts)) + 8*(len(c.Ints)+len(c.Floats)) + len(c.Bytes)
+	for _, child := range c.Children {
+		size += held(child)
+	}
+	return size
+}
