@@ -19,7 +19,11 @@ import (
 	"landfall/internal/store/cloud"
 )
 
-const contentType = "application/octet-stream"
+const (
+	contentType = "application/octet-stream"
+	// partSuffix lets a lifecycle rule clear the parts that a killed process leaves.
+	partSuffix = ".landfall-part"
+)
 
 // bucket is a [cloud.Bucket]. A version is an object's generation.
 type bucket struct {
@@ -127,7 +131,7 @@ type upload struct {
 func (b *bucket) Begin(_ context.Context, key string, parts int) (cloud.Upload, error) {
 	u, prefix := &upload{bucket: b, key: key}, path.Join(path.Dir(key), store.TempPrefix+rand.Text())
 	for i := range parts {
-		u.parts = append(u.parts, &storage.ComposeRequestSourceObjects{Name: fmt.Sprint(prefix, "-", i)})
+		u.parts = append(u.parts, &storage.ComposeRequestSourceObjects{Name: fmt.Sprint(prefix, "-", i, partSuffix)})
 	}
 	return u, nil
 }

@@ -78,14 +78,15 @@ type key struct {
 // key returns nil if the settings give none.
 func (o Options) key() (*key, error) {
 	text := string(o.Credentials)
-	if strings.Contains(string(o.CredentialsFile), "{") {
+	switch {
+	case strings.Contains(string(o.CredentialsFile), "{"):
 		return nil, errors.New("credentials_file takes a path; the key itself goes in credentials")
-	} else if o.CredentialsFile != "" {
+	case o.CredentialsFile != "":
 		var err error
 		if text, err = option.ReadText(string(o.CredentialsFile)); err != nil {
 			return nil, err
 		}
-	} else if text == "" {
+	case text == "":
 		return nil, nil
 	}
 	k := &key{text: []byte(strings.TrimPrefix(text, "\ufeff"))}

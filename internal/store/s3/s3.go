@@ -102,6 +102,7 @@ const renewAhead = time.Minute
 func (o Options) config(place cloud.Place) (aws.Config, error) {
 	settings := []func(*config.LoadOptions) error{
 		config.WithHTTPClient(awshttp.NewBuildableClient().WithTransportOptions(place.Tune)),
+		config.WithDefaultsMode(aws.DefaultsModeLegacy), // any other would replace the dialer that finds stalls
 		config.WithRegion(o.Region), config.WithDefaultRegion("us-east-1"), config.WithLogger(logging.Nop{}),
 		config.WithCredentialsCacheOptions(func(c *aws.CredentialsCacheOptions) { c.ExpiryWindow = renewAhead }),
 	}

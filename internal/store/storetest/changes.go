@@ -40,7 +40,8 @@ func walksEveryDepth(t *testing.T, st store.Store) {
 			t.Errorf("Walk(%q) = %q, want %q", folder, got, want)
 		}
 	}
-	for range st.Walk(t.Context(), ".") {
+	for _, err := range st.Walk(t.Context(), ".") { // it must stop when told
+		must(t, err)
 		break
 	}
 }
