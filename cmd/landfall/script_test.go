@@ -34,6 +34,7 @@ func TestScripts(t *testing.T) {
 			"broker": positive(startBroker), "topic": positive(createTopic), "produce": positive(produce),
 			"delete-topic": positive(deleteTopic), "delete-records": positive(deleteRecords),
 			"status": positive(status), "eventually": positive(eventually), "terminate": positive(terminate),
+			"holds":       positive(holds),
 			"follow-hint": positive(followHint), "nowhere": positive(nowhere), "stop-broker": positive(stopBroker),
 		},
 	})

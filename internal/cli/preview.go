@@ -51,7 +51,11 @@ func (a *app) preview() *cobra.Command {
 		} else {
 			a.printPreview(outcome, limit())
 		}
-		switch log := a.logger(os.Stderr); {
+		log := a.logger(os.Stderr)
+		if advice := outcome.Advice(p.Decoding); advice != "" {
+			log.Warn(advice)
+		}
+		switch {
 		case outcome.Counts.Read == 0:
 			log.Warn("there are no records between source.start and source.end")
 		case max(outcome.Counts.Read, outcome.Counts.Rows) >= int64(*records):
@@ -112,7 +116,8 @@ func (a *app) logLetters(letters []record.DeadLetter) {
 
 func (a *app) printPreview(o decode.Result, limit int) {
 	rows := &rowPrinter{app: a, left: limit}
-	rows.add(o.Rows)
+	written, deletes := o.Written()
+	rows.add(written)
 	if a.json {
 		a.logLetters(o.Letters)
 		return
@@ -133,6 +138,9 @@ func (a *app) printPreview(o decode.Result, limit int) {
 	c := o.Counts
 	a.say("%s would make %s (%d with rescued values) and %s; %d filtered.",
 		count(c.Read, "record"), count(c.Rows, "row"), c.Rescued, count(c.DeadLetters, "dead letter"), c.Filtered)
+	if deletes > 0 {
+		a.say("There would also be %s. The table keeps only the latest row of each key.", count(int64(deletes), "delete"))
+	}
 }
 
 // columnRows lists fields with their types, and a struct's own fields below it.

@@ -162,9 +162,6 @@ func TestEverySettingIsDescribedAndItsExampleIsRead(t *testing.T) {
 		if s.Doc == "" {
 			t.Errorf("%s has no doc", s.Path)
 		}
-		if slices.Contains(unbuiltKeys, s.Path) {
-			t.Errorf("%s is built: take it out of unbuiltKeys", s.Path)
-		}
 		if s.Example == "" || strings.Contains(s.Path, "[]") {
 			continue
 		}

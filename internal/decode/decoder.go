@@ -1,7 +1,7 @@
 // Package decode turns records into rows, and lets them change the schema.
 //
-// A record is filtered, then converted under the schema that its chunk began with,
-// and what fits no column is rescued. Only records that pass both steps are sampled;
+// A record is unwrapped, filtered, then converted under the schema that its chunk began with,
+// and what fits no column is rescued. Only records that pass every step are sampled;
 // if the sample changes the schema, the chunk is decoded again.
 package decode
 
@@ -31,10 +31,21 @@ type Decoder struct {
 
 // New returns a decoder for a table of the given size and schema, which is nil if it has none.
 func New(config Config, base *schema.Schema, tableSize int64) (*Decoder, error) {
+	if config.Formats.Raw {
+		if config.Headers = true; config.KafkaColumns != nil && !*config.KafkaColumns {
+			return nil, fault.Usage("format.value is raw, which keeps keys, headers and times in the _kafka_ columns, and kafka_columns is false")
+		}
+	}
 	d := &Decoder{config: config}
-	s, err := base.WithOwn(config.ownFields())
+	if err := d.checkKey(base, tableSize); err != nil {
+		return nil, err
+	}
+	s, err := base.WithOwn(append(config.ownFields(base), config.changeFields()...))
 	if err == nil {
 		s, err = d.declare(s)
+	}
+	if err == nil {
+		s, err = d.pinKnown(s)
 	}
 	if err == nil {
 		d.config.PartitionBy = d.partitionBy()
@@ -83,7 +94,7 @@ func (d *Decoder) stops(s *schema.Schema) bool {
 
 func (d *Decoder) rules(s *schema.Schema) plan.Rules {
 	return plan.Rules{
-		Limits: d.config.Limits, Declared: d.declared, Others: d.config.others(),
+		Limits: d.config.Limits, Declared: d.declaredIn(s), Others: d.config.others(),
 		Grow: d.grows(s) && !s.Full(), Widen: d.grows(s) && d.mayWiden(),
 	}
 }
@@ -95,6 +106,7 @@ func (d *Decoder) awaitsPartitioning(s *schema.Schema) bool {
 
 // lessons is what a chunk of rows, decoded under one schema, could teach it.
 type lessons struct {
+	pins   []*pinSeen
 	shapes []shapeSeen
 	sample *schema.Sample
 }
@@ -111,7 +123,10 @@ func (d *Decoder) evolve(s *schema.Schema, l lessons) (err error) {
 	if d.Schema() != s {
 		return nil
 	}
-	next, err := d.adopt(s, l.shapes)
+	next, err := pinAll(s, l.pins)
+	if err == nil && next == s {
+		next, err = d.adopt(s, l.shapes)
+	}
 	// Values are sampled afresh once declared types have their columns.
 	if err == nil && next == s && l.sample != nil {
 		next, err = d.infer(s, l.sample)

@@ -23,6 +23,8 @@ type keyReader struct {
 	// text is the last key read, or nil for null. encoded means that it is in base64.
 	text    []byte
 	encoded bool
+
+	keyFields
 }
 
 func (k *keyReader) init(f Formats) {
@@ -34,6 +36,7 @@ func (k *keyReader) init(f Formats) {
 
 func (k *keyReader) read(ctx context.Context, r *record.Record) error {
 	k.text, k.encoded = nil, false
+	k.source, k.shape, k.raw, k.opened = nil, nil, r.Key, false
 	if r.Key == nil {
 		return nil
 	}
@@ -65,6 +68,9 @@ func (k *keyReader) scan(ctx context.Context, r *record.Record) error {
 	if k.rendered.Form != expr.Null {
 		k.rendered.Text = slices.Grow(k.rendered.Text, 1) // not nil, even if empty
 		k.text = k.rendered.Text
+	}
+	if k.row.Err == nil {
+		k.source, k.shape = k.scanner, contents.Shape
 	}
 	return k.row.Err
 }

@@ -3,7 +3,9 @@ package decode
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
+	"landfall/internal/decode/cdc"
 	"landfall/internal/decode/plan"
 	"landfall/internal/expr"
 	"landfall/internal/option"
@@ -15,14 +17,21 @@ type Format = plan.Format
 
 // Options are the settings that turn records into rows. The zero value is the defaults.
 type Options struct {
-	Where         *expr.Where `yaml:"where" example:"\"status = 'paid' AND total > 0\"" doc:"A condition in SQL over the record's own fields. Rows of which it is not true are filtered."`
-	Columns       []Column    `yaml:"columns" doc:"Columns with a declared name, source and type."`
-	OtherColumns  string      `yaml:"other_columns" enum:"keep,drop,rescue" doc:"What becomes of fields that no declared column takes: columns of their own, nothing, or _rescued. Left out, it is keep, or drop with mappings_file."`
-	Tombstones    string      `yaml:"tombstones" default:"row" enum:"row,skip" doc:"What a record with a null value becomes: a row of nulls with its key, or nothing."`
-	SchemaChanges string      `yaml:"schema_changes" default:"evolve" enum:"evolve,rescue,stop" doc:"What a new field, or a fraction in a whole-number column, does once the table has columns: change the schema, go to _rescued, or stop the run."`
-	WidenLimit    option.Size `yaml:"widen_limit" default:"10GiB" doc:"The largest table that is rewritten to widen a whole-number column. In a larger one the fraction is rescued."`
-	KafkaColumns  *bool       `yaml:"kafka_columns" default:"true" doc:"Add the _kafka_ columns and _rescued to the table. Without _rescued, a value that fits no column makes a dead letter."`
-	BlankNulls    bool        `yaml:"blank_nulls" doc:"Write empty text in place of null in text columns."`
+	Where         *expr.Where  `yaml:"where" example:"\"status = 'paid' AND total > 0\"" doc:"A condition in SQL over the record's own fields. Rows of which it is not true are filtered."`
+	Columns       []Column     `yaml:"columns" doc:"Columns with a declared name, source and type."`
+	MappingsFile  option.Path  `yaml:"mappings_file" example:"mappings.json" doc:"A JSON file of mappings from fields to Databricks columns, which come before those of columns."`
+	OtherColumns  string       `yaml:"other_columns" enum:"keep,drop,rescue" doc:"What becomes of fields that no declared column takes: columns of their own, nothing, or _rescued. Left out, it is keep, or drop with mappings_file."`
+	PrimaryKey    []KeyField   `yaml:"primary_key" example:"\"id:string\"" doc:"The fields that identify a row, each as PATH:TYPE or PATH. The table then holds the latest row of each key."`
+	OrderBy       *KeyField    `yaml:"order_by" example:"updated_at" doc:"The field, as PATH or PATH:TYPE, whose highest value marks a key's latest row. Left out, the source's order decides, or Kafka's."`
+	CDC           *cdc.Options `yaml:"cdc" example:"debezium" doc:"Read the records as change events of a database."`
+	Tombstones    string       `yaml:"tombstones" default:"row" enum:"row,skip" doc:"What a record with a null value becomes: a row of nulls with its key, or nothing. With a primary key, row deletes that key's row."`
+	SchemaChanges string       `yaml:"schema_changes" default:"evolve" enum:"evolve,rescue,stop" doc:"What a new field, or a fraction in a whole-number column, does once the table has columns: change the schema, go to _rescued, or stop the run."`
+	WidenLimit    option.Size  `yaml:"widen_limit" default:"10GiB" doc:"The largest table that is rewritten to widen a whole-number column. In a larger one the fraction is rescued."`
+	KafkaColumns  *bool        `yaml:"kafka_columns" default:"true" doc:"Add the _kafka_ columns and _rescued to the table. Without _rescued, a value that fits no column makes a dead letter."`
+	BlankNulls    bool         `yaml:"blank_nulls" doc:"Write empty text in place of null in text columns."`
+
+	// MappedKey is the first column of mappings_file that has is_pk, or "".
+	MappedKey string `yaml:"-"`
 }
 
 // Formats says how records are written.
@@ -34,6 +43,8 @@ type Formats struct {
 	// letter, but text or base64, as all keys are without it.
 	Key         Format
 	KeyOptional bool
+	// Raw makes an archive, which has the headers, and keeps them and the key as bytes.
+	Raw bool
 }
 
 // Config is all that a decoder needs to know.
@@ -48,6 +59,9 @@ type Config struct {
 // Settings names all that decides whether a record becomes rows, for the ledger.
 func (c Config) Settings() string {
 	settings := fmt.Sprintf("format=%s tombstones=%s", c.Formats.Name, cmp.Or(c.Tombstones, "row"))
+	if c.CDC != nil {
+		settings += " cdc=" + c.CDC.Settings()
+	}
 	if c.Where != nil {
 		settings += " where=" + c.Where.String()
 	}
@@ -59,19 +73,43 @@ func (o Options) Validate() error {
 	if err := validateColumns(o.Columns); err != nil {
 		return option.Invalid("columns", "%v", err)
 	}
-	return nil
+	return o.validateKey()
 }
 
 func (o Options) others() plan.Others { return cmp.Or(plan.Others(o.OtherColumns), plan.Keep) }
 
 func (o Options) widenLimit() int64 { return int64(cmp.Or(o.WidenLimit, 10<<30)) }
 
-// ownFields returns the columns that Landfall adds under c.
-func (c Config) ownFields() (fields []schema.Field) {
-	if c.KafkaColumns != nil && !*c.KafkaColumns {
+// madeByUser reports whether base is a table that lacks a column which ours all have.
+func madeByUser(base *schema.Schema) bool {
+	return base != nil && slices.ContainsFunc(schema.OwnFields(), func(f schema.Field) bool {
+		return f.Name != schema.HeadersColumn && f.Name != schema.RowColumn && base.Type().Index(f.Name) < 0
+	})
+}
+
+// changeFields returns the columns that keys and change events cannot do without.
+func (o Options) changeFields() []schema.Field {
+	switch {
+	case o.CDC.History():
+		return schema.HistoryFields()
+	case o.CDC.Soft():
+		return schema.KeyedFields()
+	case o.Keyed():
+		return schema.KeyedFields()[:1]
+	}
+	return nil
+}
+
+// ownFields returns the columns that Landfall adds to base, which may be nil, under c.
+func (c Config) ownFields(base *schema.Schema) (fields []schema.Field) {
+	if c.KafkaColumns != nil && !*c.KafkaColumns || c.MappingsFile != "" && madeByUser(base) {
 		return nil
 	}
+	raw := schema.StructOf(schema.RawFields()...)
 	for _, f := range schema.OwnFields() {
+		if i := raw.Index(f.Name); i >= 0 && c.Formats.Raw {
+			f = raw.Fields[i]
+		}
 		if (f.Name != schema.HeadersColumn || c.Headers) && (f.Name != schema.RowColumn || c.Formats.Value.Traits().ManyRows) {
 			fields = append(fields, f)
 		}

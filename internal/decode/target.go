@@ -16,6 +16,8 @@ type target struct {
 	plans   []*plan.Node
 	own     ownColumns
 	rescued *batch.Column
+	history *historyColumns // nil unless change events are appended
+	keyedTarget
 
 	required, blanks   []*batch.Column
 	awaitsPartitioning bool
@@ -31,6 +33,11 @@ func newTarget(d *Decoder, s *schema.Schema, row *plan.Row) *target {
 		t.shapes = map[*plan.Shape]bool{}
 	}
 	t.own, t.rescued = newOwnColumns(t.rows, d.config.Headers), ownColumn(t.rows, schema.RescuedColumn)
+	if d.config.Keyed() {
+		t.keyedTarget = newKeyedTarget(d, t.rows, row)
+	} else if d.config.CDC.History() {
+		t.history = newHistoryColumns(t.rows)
+	}
 	t.survey(&t.rows.Column, nil, d.config.BlankNulls)
 	return t
 }
@@ -59,11 +66,33 @@ func (t *target) meets(shape *plan.Shape) bool {
 	return !known
 }
 
-// finish completes the newest row, or says why the table cannot hold it.
-func (t *target) finish(rescue *batch.Rescue) error {
+// lacks reports whether c is null anywhere in the newest row.
+func (t *target) lacks(c *batch.Column) bool {
+	from, to := slotsOfRow(c.Parent(), t.rows.Slots-1)
+	first, _ := c.Find(from)
+	return len(c.At)-first < int(to-from)
+}
+
+// slotsOfRow returns the slots that c has opened from the given row on.
+func slotsOfRow(c *batch.Column, row int32) (from, to int32) {
+	if c.Parent() == nil {
+		return row, c.Slots
+	}
+	from, _ = slotsOfRow(c.Parent(), row)
+	first, _ := c.Find(from)
+	if first == len(c.At) {
+		return c.Slots, c.Slots
+	}
+	from, _ = c.SlotsAt(first)
+	return from, c.Slots
+}
+
+// finish completes the newest row, or says why the table cannot hold it. A partial row
+// may lack required columns, which it takes from the row before it.
+func (t *target) finish(rescue *batch.Rescue, partial bool) error {
 	if json := rescue.JSON(); len(json) > 0 {
 		if t.rescued == nil {
-			return fmt.Errorf("%s fits no column, and the table has no %s column", slices.Min(slices.Collect(maps.Keys(rescue.Paths()))), schema.RescuedColumn)
+			return &plan.Misfit{Path: slices.Min(slices.Collect(maps.Keys(rescue.Paths()))), Problem: "fits no column, and the table has no " + schema.RescuedColumn + " column"}
 		}
 		t.rescued.AddBytes(json)
 	}
@@ -71,9 +100,9 @@ func (t *target) finish(rescue *batch.Rescue) error {
 		c.FillBlanks()
 	}
 	for _, c := range t.required {
-		if slots := c.Parent().Slots; len(c.At) < int(slots) {
+		if slots := c.Parent().Slots; !partial && t.lacks(c) {
 			path, _ := c.PathAt(slots - 1)
-			return fmt.Errorf("%s needs a value of type %s: its column is NOT NULL", path, c.Field.Type)
+			return &plan.Misfit{Path: path, Problem: fmt.Sprintf("needs a value of type %s: its column is NOT NULL", c.Field.Type)}
 		}
 	}
 	return nil

@@ -7,8 +7,10 @@ import (
 	"slices"
 
 	"landfall/internal/batch"
+	"landfall/internal/decode/cdc"
 	"landfall/internal/decode/plan"
 	"landfall/internal/fault"
+	"landfall/internal/keyed"
 	"landfall/internal/record"
 	"landfall/internal/schema"
 )
@@ -16,7 +18,10 @@ import (
 // Result is what became of a chunk of records.
 type Result struct {
 	// Rows is valid until the worker decodes again.
-	Rows    *batch.Batch
+	Rows *batch.Batch
+	// Changes says what each row does to a keyed table, and is valid as long. Counts.Rows
+	// leaves out those that only take rows away.
+	Changes []keyed.Change
 	Letters []record.DeadLetter
 	Counts  record.Counts
 	// Framed counts the letters that look as a Schema Registry's serializers write them.
@@ -35,6 +40,15 @@ type Worker struct {
 	keys    keyReader
 	row     *plan.Row
 	filter  *plan.Finder
+	// events is the scanner, under cdc. event is its last, or else stays zero.
+	events  *cdc.Reader
+	event   *cdc.Event
+	changer *changer // nil unless the table is keyed
+
+	// loaded says that the current record has done something to the table.
+	loaded bool
+	// highest is the highest timestamp of its partition so far, if the table is keyed.
+	highest int64
 
 	target  *target
 	result  Result
@@ -46,6 +60,14 @@ type Worker struct {
 func (d *Decoder) NewWorker() *Worker {
 	w := &Worker{decoder: d, scanner: d.config.Formats.Value.NewScanner(), traits: d.config.Formats.Value.Traits(), row: plan.NewRow()}
 	w.keys.init(d.config.Formats)
+	if w.event = &(cdc.Event{}); d.config.CDC != nil {
+		w.events = d.config.CDC.NewReader(w.scanner)
+		w.scanner, w.event = w.events, &w.events.Event
+	}
+	if d.config.Keyed() {
+		w.keys.prepare(w.events != nil)
+		w.changer = newChanger(w)
+	}
 	if where := d.config.Where; where != nil {
 		w.filter = w.row.Finder(where.Fields())
 	}
@@ -62,10 +84,11 @@ func (w *Worker) Decode(ctx context.Context, runs []record.Run) (Result, error) 
 				return Result{}, err
 			}
 		}
+		w.count()
 		if w.lessons.sample == nil && w.target.awaitsPartitioning && w.result.Counts.Rows > 0 {
 			w.lessons.sample = &schema.Sample{}
 		}
-		if w.lessons.sample == nil && w.lessons.shapes == nil {
+		if w.lessons.sample == nil && w.lessons.shapes == nil && w.lessons.pins == nil {
 			return w.result, nil
 		}
 		if err := w.decoder.evolve(s, w.lessons); err != nil {
@@ -83,7 +106,7 @@ func (w *Worker) begin(s *schema.Schema) {
 		w.target = newTarget(w.decoder, s, w.row)
 	}
 	w.target.rows.Truncate(0)
-	w.result, w.lessons, w.sampler = Result{Rows: w.target.rows}, lessons{}, nil
+	w.result, w.lessons, w.sampler = Result{Rows: w.target.rows, Changes: w.result.Changes[:0]}, lessons{}, nil
 }
 
 // place names a record.
@@ -97,8 +120,12 @@ func (p place) String() string { return fmt.Sprintf("%s at offset %d", p.Partiti
 func (w *Worker) decodeRun(ctx context.Context, run record.Run) error {
 	counts, t := &w.result.Counts, w.target
 	t.own.topic = append(t.own.topic[:0], run.Partition.Topic...)
+	w.highest = run.Highest
 	for i := range run.Records {
 		at, first := place{&run, &run.Records[i]}, t.rows.Rows()
+		if w.loaded = false; w.changer != nil {
+			w.highest = max(w.highest, at.Timestamp)
+		}
 		err := w.decodeRecord(ctx, at)
 		switch counts.Read++; {
 		case err != nil && halts(err):
@@ -106,17 +133,33 @@ func (w *Worker) decodeRun(ctx context.Context, run record.Run) error {
 			return err
 		case err != nil:
 			t.rows.Truncate(first)
-			w.bury(at, err)
-		case t.rows.Rows() == first:
+			if w.bury(at, err); w.changer != nil {
+				w.changer.markGap(ctx, at)
+			}
+		case !w.loaded:
 			counts.Filtered++
 		default:
 			counts.Loaded++
 		}
 	}
+	return nil
+}
+
+// count counts the chunk's rows.
+func (w *Worker) count() {
+	counts, t := &w.result.Counts, w.target
 	if counts.Rows = int64(t.rows.Rows()); t.rescued != nil {
 		counts.Rescued = int64(len(t.rescued.At))
 	}
-	return nil
+	if w.changer == nil {
+		return
+	}
+	w.result.Changes = w.result.Changes[:t.rows.Rows()]
+	for _, change := range w.result.Changes {
+		if change.Op != keyed.Upsert && change.Op != keyed.Patch {
+			counts.Rows--
+		}
+	}
 }
 
 // halts reports whether err is more than one record's fault.
@@ -126,6 +169,9 @@ func halts(err error) bool {
 }
 
 func (w *Worker) decodeRecord(ctx context.Context, at place) error {
+	if w.events != nil {
+		w.events.Forget()
+	}
 	switch {
 	case at.Value == nil:
 		return w.decodeTombstone(ctx, at)
@@ -141,15 +187,21 @@ func (w *Worker) decodeRecord(ctx context.Context, at place) error {
 	if contents.Tombstone {
 		return w.decodeTombstone(ctx, at)
 	}
+	if w.changer != nil {
+		return w.changer.decode(ctx, at, contents)
+	}
 	return w.decodeRows(ctx, at, contents)
 }
 
 func (w *Worker) decodeTombstone(ctx context.Context, at place) error {
-	if w.decoder.config.Tombstones == "skip" {
+	if w.decoder.config.Tombstones == "skip" || w.decoder.config.CDC.SkipsTombstones() {
 		return nil
 	}
 	if err := w.keys.read(ctx, at.Record); err != nil {
 		return err
+	}
+	if w.changer != nil {
+		return w.changer.remove(at, w.changer.deletion(), nil)
 	}
 	w.row.Reset()
 	w.target.rows.AddRow()
@@ -162,17 +214,24 @@ func (w *Worker) decodeRows(ctx context.Context, at place, contents plan.Content
 	var homeless error // a failure that a change of schema might mend
 	kept := 0
 	for row := range contents.Rows {
-		if wanted, err := w.wants(row); err != nil {
+		wanted, err := w.wants(row)
+		if err == nil && !wanted && w.changer != nil {
+			err = w.changer.evict(at, row)
+		}
+		if err != nil {
 			return err
 		} else if !wanted {
 			continue
 		}
-		if kept++; kept == 1 {
+		if kept++; kept == 1 && w.changer == nil {
 			if err := w.keys.read(ctx, at.Record); err != nil {
 				return err
 			}
 		}
-		if err := w.walkRow(row); err != nil {
+		if err = w.walkRow(row, w.target.plans); err == nil && w.changer != nil {
+			err = w.changer.upsert(at, row)
+		}
+		if err != nil {
 			return err
 		}
 		if w.row.Novel || w.target.awaitsPartitioning {
@@ -194,8 +253,13 @@ func (w *Worker) decodeRows(ctx context.Context, at place, contents plan.Content
 }
 
 func (w *Worker) wants(row int) (bool, error) {
-	if w.filter == nil {
+	if w.filter == nil || w.event.Op == cdc.Delete || w.event.Op == cdc.Truncate {
 		return true, nil
+	}
+	if w.changer != nil && w.event.Incomplete() {
+		if judged, err := settles(w.event, w.decoder.config.Where.Fields()); !judged {
+			return true, err
+		}
 	}
 	w.row.Reset()
 	w.filter.Reset()
@@ -203,10 +267,10 @@ func (w *Worker) wants(row int) (bool, error) {
 	return err == nil && w.decoder.config.Where.Matches(w.filter.Values), err
 }
 
-func (w *Worker) walkRow(row int) error {
+func (w *Worker) walkRow(row int, plans []*plan.Node) error {
 	w.row.Reset()
 	w.target.rows.AddRow()
-	for _, columns := range w.target.plans {
+	for _, columns := range plans {
 		if err := w.scanner.Walk(row, columns); err != nil {
 			return err
 		}
@@ -219,9 +283,13 @@ func (w *Worker) finishRow(at place, row int) error {
 		return fmt.Errorf("more than %d values fit no column, which is the limit", plan.MaxRescued)
 	}
 	w.target.own.fill(at, row, &w.keys, &w.row.Rescue)
-	if err := w.target.finish(&w.row.Rescue); err != nil {
+	if w.target.history != nil {
+		w.target.history.fill(w.events)
+	}
+	if err := w.target.finish(&w.row.Rescue, w.changer != nil && w.event.Incomplete()); err != nil {
 		return err
 	}
+	w.loaded = true
 	if len(w.row.Rescue.JSON()) > 0 {
 		w.countRescued()
 	}
@@ -257,6 +325,12 @@ func (w *Worker) learn(at place, row int) error {
 	return nil
 }
 
+func (w *Worker) letter(at place, cause error) record.DeadLetter {
+	letter := record.NewDeadLetter(*at.Run, *at.Record, cause.Error())
+	letter.Highest = w.highest
+	return letter
+}
+
 func (w *Worker) bury(at place, cause error) {
 	if w.traits.Text && slices.ContainsFunc(at.Headers, func(h record.Header) bool { return h.Key == "__value_schema_id" }) {
 		cause = plan.ErrFramed
@@ -270,6 +344,6 @@ func (w *Worker) bury(at place, cause error) {
 		}
 		w.result.RefusedPaths[misfit.Path]++
 	}
-	w.result.Letters = append(w.result.Letters, record.NewDeadLetter(*at.Run, *at.Record, cause.Error()))
+	w.result.Letters = append(w.result.Letters, w.letter(at, cause))
 	w.result.Counts.DeadLetters++
 }

@@ -25,6 +25,8 @@ type Position struct {
 	Offset      int64  `json:"offset"`             // the next one to read
 	Epoch       int32  `json:"epoch"`              // the leader epoch of the record before Offset
 	Incarnation int32  `json:"incarnation"`        // rises when offsets come to be used again
+	// Highest is the highest timestamp of the records so far. Only keyed tables keep it.
+	Highest int64 `json:"highest_timestamp,omitempty"`
 }
 
 // Positions holds a position per partition.

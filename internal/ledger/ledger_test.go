@@ -81,10 +81,10 @@ func TestForgetKeepsOnlyWhatTheChangeBrings(t *testing.T) {
 
 func TestStoredFormIsStable(t *testing.T) {
 	const text = `{"version":1,"cluster_id":"c","generation":"g",` +
-		`"positions":[{"topic":"orders","partition":0,"topic_id":"t","offset":9,"epoch":2,"incarnation":1}],` +
+		`"positions":[{"topic":"orders","partition":0,"topic_id":"t","offset":9,"epoch":2,"incarnation":1,"highest_timestamp":1700000000000}],` +
 		`"skipped":[{"topic":"orders","partition":0,"incarnation":1,"from":0,"to":5,"note":"reset"}],` +
 		`"covered":[{"topic":"orders","partition":0,"incarnation":1,"from":5,"to":9,"note":"json"}]}`
-	want := &Ledger{"c", "g", Positions{p0: {"t", 9, 2, 1}}, []Range{{p0, 1, 0, 5, "reset"}}, []Range{{p0, 1, 5, 9, "json"}}}
+	want := &Ledger{"c", "g", Positions{p0: {"t", 9, 2, 1, 1700000000000}}, []Range{{p0, 1, 0, 5, "reset"}}, []Range{{p0, 1, 5, 9, "json"}}}
 	if stored, err := json.Marshal(want); err != nil || string(stored) != text {
 		t.Errorf("stored as %s, %v", stored, err)
 	}

@@ -63,7 +63,7 @@ func validate(ctx context.Context, p *config.Pipeline, tables []*config.Pipeline
 		if err := configOf(one, silent).Validate(false); err != nil {
 			return err
 		}
-		if _, err := newTableDecoder(one); err != nil {
+		if _, err := newTableDecoder(one, noLimits); err != nil {
 			return err
 		}
 	}
@@ -72,7 +72,10 @@ func validate(ctx context.Context, p *config.Pipeline, tables []*config.Pipeline
 		if err != nil {
 			return err
 		}
-		_ = table.Close() // it was not used
+		_, err = newTableDecoder(one, table.Limits())
+		if _ = table.Close(); err != nil { // it was not used
+			return err
+		}
 	}
 	return nil
 }
@@ -144,10 +147,12 @@ func checkTable(ctx context.Context, p *config.Pipeline, table dest.Table, head 
 	return fmt.Sprintf("the table at %s can be written", p.Destination), nil
 }
 
-// newTableDecoder returns the decoder of a new table, in a destination that holds anything.
-func newTableDecoder(p *config.Pipeline) (*decode.Decoder, error) {
+// noLimits are those of a destination that holds anything.
+var noLimits = schema.Limits{Keys: true}
+
+func newTableDecoder(p *config.Pipeline, limits schema.Limits) (*decode.Decoder, error) {
 	cfg := decoding(p)
-	cfg.Limits.Keys = true
+	cfg.Limits = limits
 	return decode.New(cfg, nil, 0)
 }
 

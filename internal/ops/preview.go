@@ -28,7 +28,7 @@ func Preview(ctx context.Context, p *config.Pipeline, records []record.Run) (dec
 
 func previewDecoder(ctx context.Context, p *config.Pipeline) (*decode.Decoder, error) {
 	if p.Destination.String() == "" || p.Routed() {
-		return newTableDecoder(p)
+		return newTableDecoder(p, noLimits)
 	}
 	table, err := p.OpenTable(ctx, silent)
 	if err != nil {

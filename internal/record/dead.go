@@ -12,6 +12,8 @@ type DeadLetter struct {
 	Incarnation int32
 	Record      Record
 	Reason      string
+	// Highest is the partition's highest timestamp up to the record, which ranks it in a keyed table.
+	Highest int64
 	// ID is set in a letter that was read from a table.
 	ID LetterID
 }

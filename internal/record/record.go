@@ -50,5 +50,7 @@ func (r *Record) Size() int {
 type Run struct {
 	Partition   Partition
 	Incarnation int32
-	Records     []Record
+	// Highest is the partition's highest timestamp before Records. Only keyed tables keep it.
+	Highest int64
+	Records []Record
 }

@@ -104,11 +104,7 @@ func (s *Schema) Declare(f Field, widen bool) (*Schema, string, error) {
 		if s.topNames()[fold(f.Name)] {
 			return nil, "", fault.Usage("columns: Landfall uses the name %q itself", f.Name)
 		}
-		last := len(s.Fields)
-		for last > 0 && s.Fields[last-1].Own {
-			last--
-		}
-		return &Schema{slices.Insert(slices.Clone(s.Fields), last, f), s.PartitionBy}, f.Name, nil
+		return &Schema{slices.Insert(slices.Clone(s.Fields), s.endOfData(), f), s.PartitionBy}, f.Name, nil
 	}
 	var sample Sample
 	sample.declare(f.Type)

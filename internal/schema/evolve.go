@@ -72,7 +72,8 @@ func (e *evolution) apply(rows *Sample) *Schema {
 		return s
 	}
 	if !s.HasData() { // keep Landfall's own columns last
-		fields = slices.Concat(fields[len(s.Fields):], fields[:len(s.Fields)])
+		own := s.endOfData()
+		fields = slices.Concat(fields[:own], fields[len(s.Fields):], fields[own:len(s.Fields)])
 	}
 	return &Schema{fields, s.PartitionBy}
 }

@@ -25,7 +25,7 @@ func namesOf(fields []Field) names {
 
 // topNames returns the names in use among the columns of s, and those kept for Landfall.
 func (s *Schema) topNames() names {
-	taken := namesOf(slices.Concat(OwnFields(), KeyedFields(), s.Fields))
+	taken := namesOf(slices.Concat(OwnFields(), KeyedFields(), HistoryFields(), s.Fields))
 	for _, p := range s.PartitionBy {
 		taken[fold(p.Name)] = true
 	}

@@ -14,15 +14,15 @@ import (
 type column struct {
 	ignore
 	// strict means that the type came from values: text and numbers then stay apart.
-	strict          bool
-	widens, noEmpty bool
-	declared        *Declared
-	other           *Node
-	keys            map[string]bool // of the newest map, once it is large
+	strict                    bool
+	widens, noEmpty, inFolder bool
+	declared                  *Declared
+	other                     *Node
+	keys                      map[string]bool // of the newest map, once it is large
 }
 
 func (c *column) put(n *Node, f expr.Form, value []byte) {
-	if f == expr.Null || c.convert(n, f, value) == scalar.Exact {
+	if f == expr.Null || c.convert(n, f, value) == scalar.Exact && (!c.inFolder || keepInFolder(n.column)) {
 		return
 	}
 	if f == expr.Loose && len(value) == 0 && n.column.Kind != schema.String {
@@ -39,6 +39,18 @@ func (c *column) put(n *Node, f expr.Form, value []byte) {
 	n.row.rescue(n.path(), f, value)
 }
 
+// keepInFolder reports whether every reader gets the newest value back from a folder's
+// name. One that is too long is taken out again. pyarrow takes Hive's word for null to
+// be null even when it is escaped, so that stays, and is rescued too.
+func keepInFolder(c *batch.Column) bool {
+	last := len(c.At) - 1
+	if !schema.FitsFolder(c.BytesAt(last)) {
+		c.Truncate(last)
+		return false
+	}
+	return string(c.BytesAt(last)) != schema.NullFolder
+}
+
 func (c *column) convert(n *Node, f expr.Form, value []byte) scalar.Fit {
 	to := n.column
 	lenient := !c.strict || f == expr.Loose
@@ -47,11 +59,13 @@ func (c *column) convert(n *Node, f expr.Form, value []byte) scalar.Fit {
 		to.AddBytes(n.row.json(f, value))
 		return scalar.Exact
 	case to.Kind == schema.String:
-		if f != expr.Text && !lenient || c.noEmpty && len(value) == 0 || f == expr.Raw && value[0] == '"' {
+		if f != expr.Text && !lenient || c.noEmpty && len(value) == 0 || f == expr.Raw && (value[0] == '"' || pinned(to)) {
 			return scalar.None
 		}
 		to.AddBytes(value)
 		return scalar.Exact
+	case to.Kind == schema.Decimal && c.declared != nil && lenient && c.declared.addUnscaled(n, f, value):
+		return scalar.Exact // or else the row has failed
 	case f == expr.Raw || to.Kind.Nested():
 		return scalar.None
 	case to.Kind.Time():

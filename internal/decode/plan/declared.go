@@ -17,7 +17,13 @@ import (
 func (d *Declared) addTime(to *batch.Column, value []byte) scalar.Fit {
 	t := scalar.ParseTime(value)
 	var count scalar.Number
-	if d.Unit != 0 && count.Parse(value) {
+	if d.Unit == Day && count.Parse(value) {
+		days, whole := count.Int()
+		if !whole || days < scalar.MinMicros/scalar.MicrosPerDay || days > scalar.MaxMicros/scalar.MicrosPerDay {
+			return scalar.None
+		}
+		t.Micros, t.Fit = days*scalar.MicrosPerDay, scalar.Exact
+	} else if d.Unit != 0 && count.Parse(value) {
 		scale := int(math.Round(math.Log10(float64(d.Unit) / float64(time.Microsecond))))
 		micros, fit := count.Decimal(18, scale)
 		t.Micros, _ = micros.Int()
@@ -53,6 +59,8 @@ func (d *Declared) refuse(n *Node, f expr.Form, value []byte) {
 	var count scalar.Number
 	remedy, kind, t := "", n.column.Kind, scalar.ParseTime(value)
 	switch {
+	case kind.Text() && (!schema.FitsFolder(value) || string(value) == schema.NullFolder) && f == expr.Text:
+		remedy = "; as a partition value, a folder's name cannot hold it"
 	case kind.Time() && d.Unit == 0 && count.Parse(value):
 		remedy = "; a number is a time only with a unit: s, ms, us or ns"
 	case kind == schema.Timestamp && t.Fit != scalar.None && t.Zone == scalar.NoZone:

@@ -21,6 +21,9 @@ func (r *Row) Sampler(s *schema.Sample, taken []string) *Node {
 	return r.whole(fields)
 }
 
+// Note adds one value, which is no object or list, to s.
+func Note(s *schema.Sample, v expr.Value) { sampler{sample: s}.put(nil, v.Form, v.Text) }
+
 type sampler struct {
 	sample *schema.Sample
 	room   *int

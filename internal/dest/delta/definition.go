@@ -89,7 +89,7 @@ func define(m *metadata) (*definition, error) {
 // likeOwn reports whether a column has the name and type of one that Landfall fills.
 func likeOwn(f schema.Field) bool {
 	return strings.HasPrefix(f.Name, "_") &&
-		slices.ContainsFunc(append(schema.OwnFields(), schema.KeyedFields()...), func(own schema.Field) bool { return own.Name == f.Name && own.Type.Equal(f.Type) })
+		slices.ContainsFunc(slices.Concat(schema.OwnFields(), schema.KeyedFields(), schema.HistoryFields(), schema.RawFields()), func(own schema.Field) bool { return own.Name == f.Name && own.Type.Equal(f.Type) })
 }
 
 // readPartition takes a derived column for a plain one if its source was dropped or renamed.

@@ -30,6 +30,7 @@ type storedLetter struct {
 	Incarnation int32          `json:"incarnation"`
 	Offset      int64          `json:"offset"`
 	Timestamp   int64          `json:"timestamp_ms"`
+	Highest     int64          `json:"highest_timestamp_ms,omitempty"`
 	Reason      string         `json:"reason"`
 	Headers     []storedHeader `json:"headers,omitempty"`
 	Key         []byte         `json:"key_base64"`
@@ -43,7 +44,7 @@ type storedHeader struct {
 }
 
 func storeLetter(l record.DeadLetter) storedLetter {
-	s := storedLetter{l.Partition, l.Incarnation, l.Record.Offset, l.Record.Timestamp, l.Reason, nil, l.Record.Key, l.Record.Value}
+	s := storedLetter{l.Partition, l.Incarnation, l.Record.Offset, l.Record.Timestamp, l.Highest, l.Reason, nil, l.Record.Key, l.Record.Value}
 	for _, h := range l.Record.Headers {
 		s.Headers = append(s.Headers, storedHeader{[]byte(h.Key), h.Value})
 	}
@@ -55,7 +56,7 @@ func (s storedLetter) letter(id letterID) record.DeadLetter {
 	for _, h := range s.Headers {
 		r.Headers = append(r.Headers, record.Header{Key: string(h.Key), Value: h.Value})
 	}
-	return record.DeadLetter{Partition: s.Partition, Incarnation: s.Incarnation, Record: r, Reason: s.Reason, ID: id}
+	return record.DeadLetter{Partition: s.Partition, Incarnation: s.Incarnation, Record: r, Reason: s.Reason, Highest: s.Highest, ID: id}
 }
 
 // letterEncoder reads as a dead-letter file, and holds little more than one letter's text at a time.

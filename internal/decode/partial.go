@@ -1,0 +1,84 @@
+package decode
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"landfall/internal/decode/cdc"
+	"landfall/internal/decode/plan"
+	"landfall/internal/expr"
+	"landfall/internal/keyed"
+	"landfall/internal/schema"
+)
+
+var errBaseless = errors.New("the update leaves out values that did not change, and the table has no row to take them from: its earlier events were not read, or were filtered or dead letters")
+
+// partial says which columns the current event leaves as they were.
+func (c *changer) partial(at place) (*keyed.Partial, error) {
+	p, fields := &keyed.Partial{Only: c.event.Partial}, c.event.Unchanged
+	if p.Only {
+		fields = c.event.Changed
+	}
+	for _, field := range fields {
+		columns, err := c.target.columnsOf(field)
+		if err != nil {
+			return nil, err
+		}
+		p.Columns, p.Fields = append(p.Columns, columns...), append(p.Fields, field.String())
+	}
+	p.Letter = c.letter(at, errBaseless)
+	return p, nil
+}
+
+// columnsOf returns the columns that a record's field fills, or would if it had a value.
+func (t *target) columnsOf(field expr.Path) (columns [][]string, _ error) {
+	inside := &plan.Misfit{Path: field.String(), Problem: "is changed by a partial update, and lies inside a column that holds one value; " + cdc.NeedsWhole}
+	selector, taken := field.Selector(), false
+	for _, d := range t.declared {
+		switch {
+		case !d.From.Overlaps(selector):
+		case len(d.From) < len(selector):
+			return nil, inside
+		default:
+			columns, taken = append(columns, []string{d.Column}), taken || len(d.From) == 1
+		}
+	}
+	if taken {
+		return columns, nil
+	}
+	names, parent := slices.Clone(field), t.rows.Schema.Type()
+	for depth, name := range field {
+		if parent.Kind != schema.Struct {
+			return nil, inside
+		}
+		i := slices.IndexFunc(parent.Fields, func(f schema.Field) bool { return f.Source == name && !f.Own })
+		if i < 0 && parent.Index(name) >= 0 {
+			return columns, nil // the name is another field's
+		} else if i < 0 {
+			break // another worker may be adding it
+		}
+		names[depth], parent = parent.Fields[i].Name, parent.Fields[i].Type
+	}
+	return append(columns, names), nil
+}
+
+// settles reports whether where can be judged of the current event's row. If none of its
+// fields changed it need not be: the table has the row only if it passed before.
+func settles(e *cdc.Event, fields []expr.Selector) (bool, error) {
+	var known, unknown expr.Selector
+	for _, field := range fields {
+		overlaps := func(p expr.Path) bool { return field.Overlaps(p.Selector()) }
+		covers := func(p expr.Path) bool { return len(p) <= len(field) && overlaps(p) }
+		if slices.ContainsFunc(e.Unchanged, overlaps) || e.Partial && !slices.ContainsFunc(e.Changed, covers) {
+			unknown = field
+		}
+		if !slices.ContainsFunc(e.Unchanged, overlaps) && (!e.Partial || slices.ContainsFunc(e.Changed, overlaps)) {
+			known = field
+		}
+	}
+	if known != nil && unknown != nil {
+		return false, fmt.Errorf("where needs %s, which this update leaves out because it did not change", unknown)
+	}
+	return unknown == nil, nil
+}
