@@ -117,14 +117,18 @@ func TestASchemaThatDoublesAtEachLevelIsBounded(t *testing.T) {
 }
 
 func TestMessagesAreFoundByNameOrIndex(t *testing.T) {
-	doc := registry.Document{Name: "s", Text: proto3 + `package p; message Line {} message Order { Line l = 1; message Note {} }`}
+	doc := registry.Document{Name: "s", Text: proto3 + `package p; message Line {} message Order { Line l = 1; message Note {} map<string, Line> by_name = 2; optional int32 a_b = 3; }`}
 	for name, want := range map[string]string{"": "p.Order", "Line": "p.Line", ".p.Order.Note": "p.Order.Note", "ine": ""} {
 		if f, err := CompileMessage(doc, name); want == "" != errors.Is(err, ErrWhichMessage) || err == nil && f.(*format).only.name != want {
 			t.Errorf("%q: got %v, want %s", name, err, want)
 		}
 	}
 	file, _ := link(doc)
-	descriptor, _ := proto.Marshal(protodesc.ToFileDescriptorProto(file))
+	generated := protodesc.ToFileDescriptorProto(file)
+	for _, f := range generated.MessageType[1].Field {
+		f.JsonName = nil // as in generated code
+	}
+	descriptor, _ := proto.Marshal(generated)
 	f, err := Compile(registry.Document{Name: "s", Text: base64.StdEncoding.EncodeToString(descriptor)})
 	if err != nil {
 		t.Fatal(err)

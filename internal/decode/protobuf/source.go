@@ -98,6 +98,7 @@ func parse(path, text string) (protocompile.SearchResult, error) {
 	var descriptor descriptorpb.FileDescriptorProto
 	if binary, err := base64.StdEncoding.DecodeString(text); err == nil && proto.Unmarshal(binary, &descriptor) == nil {
 		descriptor.Name = &path
+		nameForJSON(descriptor.GetMessageType())
 		return protocompile.SearchResult{Proto: &descriptor}, nil
 	}
 	handler := reporter.NewHandler(nil)
@@ -108,4 +109,15 @@ func parse(path, text string) (protocompile.SearchResult, error) {
 	// A registry that turns a descriptor into text may spell out a map's entry, which protoc forbids.
 	result, err := parser.ResultFromAST(tree, !strings.Contains(text, "map_entry"), handler)
 	return protocompile.SearchResult{ParseResult: result}, err
+}
+
+// nameForJSON fills in the names that generated code leaves out, and that the linker
+// would then take for equal.
+func nameForJSON(messages []*descriptorpb.DescriptorProto) {
+	for _, m := range messages {
+		for _, f := range m.GetField() {
+			f.JsonName = f.Name
+		}
+		nameForJSON(m.GetNestedType())
+	}
 }
