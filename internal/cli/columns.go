@@ -19,6 +19,18 @@ type columnEntry struct {
 	Column     string `json:"column"`
 	Type       string `json:"type"`
 	Unit       string `json:"unit,omitempty"`
+	Encoding   string `json:"encoding,omitempty"`
+}
+
+func (e columnEntry) String() string {
+	text := "{source_path: " + asYAML(e.SourcePath) + ", column: " + asYAML(e.Column) + ", type: " + asYAML(e.Type)
+	if e.Unit != "" {
+		text += ", unit: " + e.Unit
+	}
+	if e.Encoding != "" {
+		text += ", encoding: " + e.Encoding
+	}
+	return text + "}"
 }
 
 // printColumns prints the schema as the setting columns, which then makes the same table.
@@ -30,7 +42,8 @@ func (a *app) printColumns(o decode.Result, given decode.Options) {
 		}
 		entry := columnEntry{SourcePath: expr.Quote(f.Source), Column: f.Name, Type: f.Type.Declaration()}
 		if i := slices.IndexFunc(given.Columns, func(c decode.Column) bool { return strings.EqualFold(c.Name(), f.Name) }); i >= 0 {
-			entry.SourcePath, entry.Unit = given.Columns[i].Source().String(), given.Columns[i].Unit
+			c := given.Columns[i]
+			entry.SourcePath, entry.Unit, entry.Encoding = c.Source().String(), c.Unit, c.Encoding
 		}
 		if err := new(schema.Type).UnmarshalText([]byte(entry.Type)); err != nil || hasOtherKeys(f.Type) {
 			log.Warn("columns cannot declare this type, so the field is left to other_columns: keep", "column", f.Name)
@@ -50,10 +63,7 @@ func (a *app) printColumns(o decode.Result, given decode.Options) {
 	default:
 		a.say("columns:")
 		for _, e := range entries {
-			if e.Unit != "" {
-				e.Unit = ", unit: " + e.Unit
-			}
-			a.say("  - {source_path: %s, column: %s, type: %s%s}", asYAML(e.SourcePath), asYAML(e.Column), asYAML(e.Type), e.Unit)
+			a.say("  - %s", e)
 		}
 	}
 }

@@ -203,6 +203,8 @@ func (l *loader) chooseDestination(d *Destination, root *node) *node {
 	if given := settings.get("type"); !given.absent() {
 		name = ""
 		l.fill(reflect.ValueOf(&name).Elem(), given, given.at, "destination.type", names)
+	} else {
+		d.otherKinds = l.catalog.Destinations[1:]
 	}
 	i := slices.Index(names, name)
 	if i < 0 {

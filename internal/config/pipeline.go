@@ -73,6 +73,8 @@ type Destination struct {
 	Writing dest.Options `yaml:",inline"`
 
 	kind DestinationType
+	// otherKinds is empty if the type was given.
+	otherKinds []DestinationType
 }
 
 // Validate shows the shared settings to a type whose own depend on them.
