@@ -1,0 +1,118 @@
+//go:build unix
+
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/google/uuid"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"landfall/integration/rig"
+)
+
+const partitions, batchSize = 6, 100_000
+
+// changes is the topic's history, and the table that it makes. It is the same in every run.
+type changes struct {
+	random   *rand.Rand
+	versions []int64 // of each key's row, or 0 for none
+	made     int64
+	ends     [partitions]int64
+}
+
+// stage is where the topic stands after a batch.
+type stage struct {
+	Ends   [partitions]int64
+	Digest digest
+}
+
+// digest sums up a table's rows.
+type digest struct{ Rows, Sum int64 }
+
+func keyOf(n int) uuid.UUID {
+	sum := sha256.Sum256(binary.BigEndian.AppendUint64(nil, uint64(n)))
+	return uuid.UUID(sum[:])
+}
+
+// history passes each record to send, if that is set, and returns the stage after the
+// first rows and after each batch. A batch is 80% updates, 10% inserts and 10% tombstones.
+func history(keys, batches int, send func(*kgo.Record)) (stages []stage) {
+	c := &changes{random: rand.New(rand.NewPCG(1, 0))}
+	for batch := range batches + 1 {
+		size := batchSize
+		if batch == 0 {
+			size = keys
+		}
+		for i := range size {
+			key, deletes := len(c.versions), batch > 0 && i%10 == 1
+			if batch == 0 || i%10 == 0 {
+				c.versions = append(c.versions, 0)
+			} else {
+				key = c.random.IntN(key)
+			}
+			if c.note(key, deletes); send != nil {
+				send(c.record(key))
+			}
+		}
+		stages = append(stages, stage{c.ends, c.digest()})
+	}
+	return stages
+}
+
+func (c *changes) note(key int, deletes bool) {
+	c.made++
+	c.ends[key%partitions]++
+	if c.versions[key] = c.made; deletes {
+		c.versions[key] = 0
+	}
+}
+
+func (c *changes) digest() (d digest) {
+	for _, version := range c.versions {
+		d.Rows, d.Sum = d.Rows+min(version, 1), d.Sum+version
+	}
+	return d
+}
+
+func (c *changes) record(key int) *kgo.Record {
+	r, version := &kgo.Record{Topic: topic, Partition: int32(key % partitions), Key: []byte(keyOf(key).String())}, c.versions[key]
+	if version > 0 {
+		noise := uint64(version) * 0x9e3779b97f4a7c15
+		r.Value = fmt.Appendf(nil, `{"id":"%s","version":%d,"status":"%s","amount":%d.25,"updated_at":"%s","note":"customer %d, ref %x"}`,
+			r.Key, version, []string{"new", "paid", "sent", "done"}[noise>>62], noise>>50, time.Unix(1_700_000_000+version, 0).UTC().Format(time.RFC3339), noise>>44, noise)
+	}
+	return r
+}
+
+// fill produces the history, unless an earlier run did.
+func fill(ctx context.Context, addr string, want stage) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(addr), kgo.ProducerBatchCompression(kgo.Lz4Compression()),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(50*time.Millisecond), kgo.MetadataMinAge(10*time.Millisecond))
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	admin := kadm.NewClient(client)
+	switch err := rig.CreateTopic(admin, topic, partitions); {
+	case err == nil:
+		sent := kgo.AbortingFirstErrPromise(client)
+		history(*keys, *produced, func(r *kgo.Record) { client.Produce(ctx, r, sent.Promise()) })
+		return errors.Join(client.Flush(ctx), sent.Err())
+	case !errors.Is(err, kerr.TopicAlreadyExists):
+		return err
+	}
+	ends, err := admin.ListEndOffsets(ctx, topic)
+	if end, _ := ends.Lookup(topic, 0); err == nil && end.Offset != want.Ends[0] {
+		return errors.New("the topic was filled with other settings: use an empty -dir")
+	}
+	return err
+}
