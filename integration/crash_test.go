@@ -37,8 +37,8 @@ type outsideReader struct {
 	rows func() ([]rig.Row, error)
 }
 
-// deltaReaders read the Delta table at the location that place returns.
-func deltaReaders(place func() (string, error)) (readers []outsideReader) {
+// readersOfDelta read the Delta table at the location that place returns.
+func readersOfDelta(place func() (string, error)) (readers []outsideReader) {
 	for _, reader := range rig.Readers {
 		readers = append(readers, outsideReader{reader.Name, func() ([]rig.Row, error) {
 			location, err := place()
@@ -63,7 +63,7 @@ type storm struct {
 func TestKilledAndFrozenWorkersLoseAndDoubleNothing(t *testing.T) {
 	p := newPipeline(t, crashPartitions)
 	written := func() int { return len(p.files("*.parquet")) }
-	p.storm(*crashKills, landing{written, deltaReaders(func() (string, error) { return p.table, nil })})
+	p.storm(*crashKills, landing{written, readersOfDelta(func() (string, error) { return p.table, nil })})
 	p.expectOrphans(p.table)
 }
 

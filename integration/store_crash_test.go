@@ -38,7 +38,7 @@ func countFiles(t *testing.T, site *rig.Site, suffix string) func() int {
 func TestStoreKilledWorkersLoseAndDoubleNothing(t *testing.T) {
 	inEachCloud(t, func(t *testing.T, cloud *rig.Cloud) {
 		site := cloud.Site(t)
-		pipelineTo(t, site, crashPartitions).storm(storeKills, landing{countFiles(t, site, ".parquet"), deltaReaders(site.Readable)})
+		pipelineTo(t, site, crashPartitions).storm(storeKills, landing{countFiles(t, site, ".parquet"), readersOfDelta(site.Readable)})
 	})
 }
 
@@ -47,7 +47,7 @@ func TestStoreKilledWorkersInBadWeather(t *testing.T) {
 		site := cloud.Site(t)
 		weather := site.Weather(0.08)
 		p := pipelineTo(t, site.Rough(t, weather), crashPartitions)
-		p.storm(storeKills, landing{countFiles(t, site, ".parquet"), deltaReaders(site.Readable)})
+		p.storm(storeKills, landing{countFiles(t, site, ".parquet"), readersOfDelta(site.Readable)})
 		weather.Expect(t)
 	})
 }

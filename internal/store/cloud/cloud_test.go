@@ -148,7 +148,7 @@ func noise(size int) []byte {
 }
 
 func TestAPartIsSentAgainAloneAndALastStepFromTheStart(t *testing.T) {
-	body := noise(25 << 20)
+	body := noise(49 << 20)
 	for method, want := range map[string]map[string]int{
 		"Part":   {"Begin": 1, "Part": 4, "Finish": 1, "Clear": 1},
 		"Finish": {"Begin": 2, "Part": 6, "Finish": 2, "Clear": 2},

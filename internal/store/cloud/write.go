@@ -18,7 +18,7 @@ import (
 
 const (
 	// Parts cost two more round trips, so a file of up to two of them goes in one request.
-	partSize = 8 << 20
+	partSize = 16 << 20
 	// mostParts is as many as Google Cloud Storage joins in one step.
 	mostParts     = 32
 	parallelParts = 8

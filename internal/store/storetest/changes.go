@@ -123,7 +123,7 @@ func publishReplacesOnRequest(t *testing.T, st store.Store) {
 
 // keepsLargeObjects is large enough for a store to send the object in parts.
 func keepsLargeObjects(t *testing.T, st store.Store) {
-	body := make([]byte, 17<<20+1)
+	body := make([]byte, 33<<20+1)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(body)
 	must(t, st.Put(t.Context(), "a/large", bytes.NewReader(body)))
 	object, err := st.Open(t.Context(), "a/large")
