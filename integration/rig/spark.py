@@ -44,6 +44,12 @@ def spark(location: str, sql: str) -> Any:
     return session().sql(sql).toArrow().to_pylist()
 
 
+def files(folder: str, kind: str, sql: str) -> Any:
+    options = {"header": "true", "multiLine": "true", "escape": '"'} if kind == "csv" else {}
+    session().read.format(kind).options(**options).load(folder).createOrReplaceTempView("t")
+    return session().sql(sql).toArrow().to_pylist()
+
+
 def execute(statements: list[str]) -> None:
     delta_log().clearCache()
     for statement in statements:
@@ -56,4 +62,4 @@ def checkpoint(location: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(spark, execute, checkpoint)
+    serve(spark, files, execute, checkpoint)

@@ -31,7 +31,7 @@ func (p *Pipeline) FindTable(ctx context.Context) (*Pipeline, error) {
 			return nil, err
 		} else if found {
 			other := *p
-			other.Destination.Type, other.Destination.Own, other.Destination.kind = kind.name, own, kind
+			other.Destination = Destination{Type: kind.name, Own: own, kind: kind}
 			return &other, nil
 		}
 	}

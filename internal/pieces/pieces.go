@@ -2,13 +2,17 @@
 package pieces
 
 import (
+	"bufio"
 	"io"
 	"slices"
 	"sync"
 )
 
 // Reader reads pieces as one file, in order or at any offset.
-type Reader struct{ *io.SectionReader }
+type Reader struct {
+	*io.SectionReader
+	file file
+}
 
 // NewReader returns a reader of pieces, which must not change while it is in use.
 func NewReader(pieces [][]byte) *Reader {
@@ -18,17 +22,27 @@ func NewReader(pieces [][]byte) *Reader {
 		size += int64(len(piece))
 		f.ends[i] = size
 	}
-	return &Reader{io.NewSectionReader(f, 0, size)}
+	return &Reader{io.NewSectionReader(f, 0, size), f}
 }
 
-var buffers = sync.Pool{New: func() any { return new([256 << 10]byte) }}
+var buffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 128<<10) }}
 
-// WriteTo gathers pieces, which may be small, into few writes.
+// WriteTo gathers small pieces into few writes, and passes on large ones without a copy.
 func (r *Reader) WriteTo(w io.Writer) (int64, error) {
-	buffer := buffers.Get().(*[256 << 10]byte)
+	buffer := buffers.Get().(*bufio.Writer)
 	defer buffers.Put(buffer)
-	// The wrapper hides a ReadFrom method, which would bring its own, smaller buffer.
-	return io.CopyBuffer(struct{ io.Writer }{w}, r.SectionReader, buffer[:])
+	buffer.Reset(w)
+	read, _ := r.Seek(0, io.SeekCurrent) // which cannot fail
+	var written int64
+	for i, piece := range r.file.pieces {
+		unread := min(max(r.file.ends[i]-read, 0), int64(len(piece)))
+		n, _ := buffer.Write(piece[int64(len(piece))-unread:]) // Flush repeats the error
+		written += int64(n)
+	}
+	err := buffer.Flush()
+	written -= int64(buffer.Buffered())
+	_, _ = r.Seek(written, io.SeekCurrent)
+	return written, err
 }
 
 type file struct {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"landfall/internal/batch"
@@ -22,18 +23,22 @@ type csvWriter struct {
 	escaped bool
 }
 
-// newCSV puts Landfall's own columns first. A new field then comes last, and moves no
-// other: Spark reads all files by the positions in one of their headers.
+// newCSV starts with the columns that a table has before its first row: Landfall's own.
+// A new column then comes last, and moves no other. That matters to Spark, which reads
+// all files by the positions in one of their headers.
 func newCSV(s *schema.Schema, escaped bool) csvWriter {
-	c := csvWriter{escaped: escaped}
-	for _, own := range []bool{true, false} {
-		for i, f := range s.Fields {
-			if f.Own == own {
-				c.order = append(c.order, i)
-			}
+	var before, own, after []int
+	for i, f := range s.Fields {
+		switch {
+		case f.Own && after == nil:
+			own = append(own, i)
+		case own == nil:
+			before = append(before, i)
+		default:
+			after = append(after, i)
 		}
 	}
-	return c
+	return csvWriter{slices.Concat(own, before, after), escaped}
 }
 
 func (c csvWriter) header(s *schema.Schema) (line []byte) {

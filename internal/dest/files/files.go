@@ -46,9 +46,7 @@ func Open(_ context.Context, options Options, pipeline string, _ *slog.Logger) (
 
 // New returns the files in a store, which stands for the location and folder of options.
 func New(st store.Store, options Options, pipeline string) *Table {
-	// Spark and pyarrow pass over a folder whose name starts with an underscore.
-	own := "_landfall/" + dashed(options.Prefix) + "files"
-	return &Table{publish.New(st, own, pipeline, publisher{st, options}), st, options.encoding()}
+	return &Table{publish.New(st, ownFolder(options.Prefix), pipeline, publisher{st, options}), st, options.encoding()}
 }
 
 // Limits implements [dest.Table].

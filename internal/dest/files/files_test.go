@@ -48,7 +48,7 @@ func encode(t rapid.TB, e encoding, batches ...*batch.Batch) string {
 	return string(data)
 }
 
-func decode(e encoding, file string, s *schema.Schema) (rows []string, err error) {
+func decodeFile(e encoding, file string, s *schema.Schema) (rows []string, err error) {
 	for b, err := range e.rows(strings.NewReader(file), int64(len(file)), s) {
 		if err != nil {
 			return nil, err
@@ -64,7 +64,7 @@ func TestEveryEncodingKeepsEveryValue(t *testing.T) {
 		a, b := batchtest.Batch(s).Draw(t, "a"), batchtest.Batch(s).Draw(t, "b")
 		compression := rapid.SampledFrom([]string{"auto", "none", "gzip", "zstd"}).Draw(t, "compression")
 		for _, e := range []encoding{{parquetFormat, compression, false}, {jsonlFormat, compression, false}, {csvFormat, compression, false}, {csvFormat, compression, true}} {
-			got, err := decode(parseEncoding(e.String()), encode(t, e, a, b), s)
+			got, err := decodeFile(parseEncoding(e.String()), encode(t, e, a, b), s)
 			if want := slices.Concat(batchtest.JSON(a), batchtest.JSON(b)); err != nil || !slices.Equal(got, want) {
 				t.Fatalf("%s: %v\n got %s\nwant %s", e, err, got, want)
 			}
@@ -81,7 +81,7 @@ func TestLinesOfAnyLengthCrossBlocks(t *testing.T) {
 	for _, format := range []string{jsonlFormat, csvFormat} {
 		for _, compression := range []string{"none", "gzip", "zstd"} {
 			e := encoding{format, compression, false}
-			if got, err := decode(e, encode(t, e, rows), plain); err != nil || !slices.Equal(got, lines) {
+			if got, err := decodeFile(e, encode(t, e, rows), plain); err != nil || !slices.Equal(got, lines) {
 				t.Errorf("%s: %d rows came back changed: %v", e, len(got), err)
 			}
 		}
@@ -99,7 +99,7 @@ func TestCSVAsWritten(t *testing.T) {
 	} {
 		e := encoding{csvFormat, "none", escaped}
 		equal(t, "the file", encode(t, e, rows), want)
-		back, err := decode(e, want, s)
+		back, err := decodeFile(e, want, s)
 		must(t, err)
 		equal(t, "its rows", back, batchtest.JSON(rows))
 	}
@@ -112,7 +112,7 @@ func FuzzReadText(f *testing.F) {
 	f.Add(`{"n":1,"c":"a","_kafka_headers":[{"key":"k"},null],"m":{"a":"NaN"}}` + "\n")
 	f.Fuzz(func(_ *testing.T, file string) {
 		for _, format := range []string{jsonlFormat, csvFormat} {
-			_, _ = decode(encoding{format, "none", true}, file, s) // it must only not panic
+			_, _ = decodeFile(encoding{format, "none", true}, file, s) // it must only not panic
 		}
 	})
 }

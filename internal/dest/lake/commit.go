@@ -13,14 +13,9 @@ import (
 	"landfall/internal/fault"
 	"landfall/internal/ledger"
 	"landfall/internal/record"
-	"landfall/internal/store"
 )
 
 const (
-	// Clean-up, ours or another engine's, takes files that nothing has referred to for
-	// seven days, or sooner if told to.
-	checkUploadsAfter = time.Hour
-	redoUploadsAfter  = 6 * 24 * time.Hour
 	// snapshotLife is how long a snapshot may be built on without reading the table again.
 	snapshotLife = time.Minute
 	// triesPerVersion ends a race that is lost again and again with no winner in sight.
@@ -46,8 +41,7 @@ type attempt struct {
 	baseless []record.DeadLetter
 }
 
-// now reads the wall clock alone, which unlike the monotonic one runs on while the machine sleeps.
-func now() time.Time { return time.Now().Round(0) }
+var now = stored.Now
 
 func conflict(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ledger.ErrConflict, fmt.Sprintf(format, args...))
@@ -185,13 +179,8 @@ func (t *Table) admit(ctx context.Context, c dest.Commit) (*state, error) {
 
 // checkUploads refuses files that may be gone by the time that readers want them.
 func (t *Table) checkUploads(ctx context.Context, s *staged) error {
-	switch age := now().Sub(s.at); {
-	case s.tableID != "" && s.tableID != t.snapshot.TableID:
+	if s.tableID != "" && s.tableID != t.snapshot.TableID {
 		return conflict("it was dropped after the rows were written")
-	case age > redoUploadsAfter:
-		return conflict("the rows were written over six days ago, and clean-up may take them")
-	case age <= checkUploadsAfter:
-		return nil
 	}
 	names := slices.Clone(s.letters)
 	for _, f := range s.files {
@@ -200,12 +189,5 @@ func (t *Table) checkUploads(ctx context.Context, s *staged) error {
 	if s.pending != nil {
 		names = append(names, s.pending.Path)
 	}
-	for _, name := range names {
-		if _, err := t.store.Stat(ctx, name); errors.Is(err, store.ErrNotFound) {
-			return conflict("%s was removed before it was committed", name)
-		} else if err != nil {
-			return err
-		}
-	}
-	return nil
+	return stored.CheckUploads(ctx, t.store, s.at, names)
 }

@@ -24,7 +24,7 @@ import (
 
 // What a table keeps in its folder. No name has the extension of a data file.
 const (
-	stateName     = "ledger"
+	LedgerName    = "ledger"
 	stagingFolder = "staging"
 	deadFolder    = "dead"
 	indexFolder   = "index"

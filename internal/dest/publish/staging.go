@@ -91,7 +91,7 @@ func (t *Table) sweep(ctx context.Context) error {
 		return nil
 	}
 	// Ages count back from a moment that neither clock, ours or the store's, has yet to reach.
-	info, err := t.store.Stat(ctx, t.path(stateName))
+	info, err := t.store.Stat(ctx, t.path(LedgerName))
 	if err != nil {
 		return err
 	}
