@@ -40,7 +40,7 @@ type chunk struct {
 	leaf
 	pages     [][]byte
 	encodings []format.Encoding
-	codec     format.CompressionCodec
+	codec     *codec
 
 	dictionary dictionary
 	bounds     bounds
@@ -90,9 +90,12 @@ func (s *scratch) appendLevels(levels []byte, highest byte) {
 }
 
 // appendPage appends a page to s.pages, and returns its size before compression.
-func (s *scratch) appendPage(body []byte, codec format.CompressionCodec, header format.PageHeader) int64 {
+func (s *scratch) appendPage(body []byte, c *codec, header format.PageHeader) int64 {
 	header.UncompressedPageSize = int32(len(body))
-	body = s.compress(body, codec)
+	if c != uncompressed {
+		s.compressed = c.compress(s.compressed[:0], body)
+		body = s.compressed
+	}
 	header.CompressedPageSize = int32(len(body))
 	s.header.Reset()
 	must(0, s.thrift.Encode(&header))

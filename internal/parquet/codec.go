@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/s2"
@@ -9,12 +10,31 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// codec is one way to compress pages. It appends to dst.
+type codec struct {
+	id       format.CompressionCodec
+	compress func(dst, body []byte) []byte
+}
+
+var (
+	uncompressed = &codec{id: format.Uncompressed}
+	snappy       = &codec{format.Snappy, func(dst, body []byte) []byte {
+		dst = slices.Grow(dst, s2.MaxEncodedLen(len(body)))
+		return dst[:len(dst)+len(s2.EncodeSnappy(dst[len(dst):cap(dst)], body))]
+	}}
+	huffman = &codec{format.Zstd, appendHuffmanFrame}
+
+	namedCodecs = map[string]*codec{
+		"none": uncompressed, "snappy": snappy,
+		"zstd": {format.Zstd, func(dst, body []byte) []byte { return zstdEncoder().EncodeAll(body, dst) }},
+		"gzip": {format.Gzip, func(dst, body []byte) []byte { return append(dst, must(gzipCodec.Encode(nil, body))...) }},
+	}
+)
+
 var zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
 	return must(zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithAllLitEntropyCompression(true),
 		zstd.WithWindowSize(128<<10), zstd.WithEncoderCRC(false), zstd.WithZeroFrames(true)))
 })
-
-var namedCodecs = map[string]format.CompressionCodec{"none": format.Uncompressed, "snappy": format.Snappy, "gzip": format.Gzip, "zstd": format.Zstd}
 
 var gzipCodec = gzip.Codec{Level: gzip.BestSpeed}
 
@@ -22,39 +42,28 @@ var gzipCodec = gzip.Codec{Level: gzip.BestSpeed}
 // the choice to the data. It is called before the first Add.
 func (w *Writer) Compress(name string) { w.compression = name }
 
-func (w *Writer) chooseCodec(s *scratch, encoding format.Encoding) format.CompressionCodec {
-	if codec, named := namedCodecs[w.compression]; named {
-		return codec
-	}
-	return s.chooseCodec(encoding)
-}
-
 // chooseCodec returns the fastest codec that shrinks the page in s.body enough to pay.
-// Snappy finds only repeats; ids in hexadecimal have none, and Zstandard halves them.
-func (s *scratch) chooseCodec(encoding format.Encoding) format.CompressionCodec {
+// Huffman coding takes about half of Snappy's time, and halves ids, in which Snappy finds
+// no repeats. Snappy is kept where it is clearly smaller.
+func (w *Writer) chooseCodec(s *scratch, encoding format.Encoding) *codec {
+	if named := namedCodecs[w.compression]; named != nil {
+		return named
+	}
 	const smallestSample, largestSample = 1 << 10, 32 << 10
 	sample := s.body[:min(len(s.body), largestSample)]
-	switch {
-	case encoding == format.RLEDictionary, len(sample) < smallestSample, len(s.compress(sample, format.Snappy)) < len(sample)*7/8:
-		return format.Snappy
-	case len(s.compress(sample, format.Zstd)) < len(sample)*2/3:
-		return format.Zstd
-	default:
-		return format.Uncompressed
+	if encoding == format.RLEDictionary || len(sample) < smallestSample {
+		return snappy
 	}
-}
-
-// compress returns body under codec, valid until the next call.
-func (s *scratch) compress(body []byte, codec format.CompressionCodec) []byte {
-	switch codec {
-	case format.Snappy:
-		s.compressed = s2.EncodeSnappy(resize(s.compressed, s2.MaxEncodedLen(len(body))), body)
-	case format.Zstd:
-		s.compressed = zstdEncoder().EncodeAll(body, s.compressed[:0])
-	case format.Gzip:
-		s.compressed = must(gzipCodec.Encode(s.compressed[:0], body))
-	default:
-		return body
+	size := func(c *codec) int {
+		s.compressed = c.compress(s.compressed[:0], sample)
+		return len(s.compressed)
 	}
-	return s.compressed
+	switch repeats, symbols := size(snappy), size(huffman); {
+	case min(repeats, symbols) > len(sample)*7/8:
+		return uncompressed
+	case symbols < repeats*9/8 && symbols <= len(sample)*7/8:
+		return huffman
+	default:
+		return snappy
+	}
 }

@@ -45,6 +45,11 @@ func (w *Writer) Finish(names *schema.Schema) (*File, error) {
 	for _, g := range w.groups[len(w.spilled):] {
 		meta.RowGroups = append(meta.RowGroups, f.appendRowGroup(g, l.leaves, len(meta.RowGroups)))
 	}
+	if w.schema.Keyed() && len(w.spilled) == 0 { // partial updates pick single rows
+		for i, g := range w.groups {
+			f.appendOffsets(g, meta.RowGroups[i])
+		}
+	}
 	for i, column := range l.leaves {
 		meta.ColumnOrders = append(meta.ColumnOrders, format.ColumnOrder{Value: &format.TypeDefinedOrder{}})
 		if !column.repeated {
@@ -138,7 +143,7 @@ func (f *File) appendRowGroup(g *rowGroup, leaves []leafPath, ordinal int) forma
 func (f *File) appendChunk(c *chunk) format.ColumnMetaData {
 	start := f.Size
 	meta := format.ColumnMetaData{
-		Type: c.physical, Encoding: c.encodings, Codec: c.codec,
+		Type: c.physical, Encoding: c.encodings, Codec: c.codec.id,
 		NumValues: c.entries, TotalUncompressedSize: c.rawSize, Statistics: c.statistics(),
 	}
 	if c.dictionary.used {

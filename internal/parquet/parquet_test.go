@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/klauspost/compress/zstd"
 	pq "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/deprecated"
 	"pgregory.net/rapid"
@@ -161,6 +162,22 @@ func TestRowGroupsThatCompressDifferentlyReadBack(t *testing.T) {
 	if _, data := finish(t, w, first.Schema); !slices.Equal(readRows(t, data, first.Schema), append(batchtest.JSON(first), batchtest.JSON(second)...)) {
 		t.Error("the rows differ")
 	}
+}
+
+func TestHuffmanFramesAreZstandard(t *testing.T) {
+	decoder, err := zstd.NewReader(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer decoder.Close()
+	rapid.Check(t, func(t *rapid.T) {
+		piece := rapid.SliceOfN(rapid.ByteMax(rapid.Byte().Draw(t, "highest")), 1, 300).Draw(t, "piece")
+		size := rapid.SampledFrom([]int{0, 1, 11, 12, 40, 1023, 128<<10 - 1, 128 << 10, 128<<10 + 1, 300_000}).Draw(t, "size")
+		body := bytes.Repeat(piece, size/len(piece)+1)[:size]
+		if got, err := decoder.DecodeAll(appendHuffmanFrame(nil, body), nil); err != nil || !bytes.Equal(got, body) {
+			t.Fatalf("%d bytes read back as %d: %v", size, len(got), err)
+		}
+	})
 }
 
 func TestColumnsTakeStoredNamesAndMayBeOmitted(t *testing.T) {

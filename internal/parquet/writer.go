@@ -84,9 +84,10 @@ func (w *Writer) Close() {
 }
 
 type rowGroup struct {
-	chunks []*chunk // one per leaf column, in the file's order
-	rows   int64
-	size   int64
+	chunks     []*chunk // one per leaf column, in the file's order
+	rows       int64
+	size       int64
+	pageStarts []int64 // the first row of each
 }
 
 func (w *Writer) addTo(g *rowGroup, b *batch.Batch) {
@@ -101,8 +102,8 @@ func (w *Writer) addTo(g *rowGroup, b *batch.Batch) {
 		g.size -= chunk.overhead()
 		header := chunk.encodePage(s, c, l)
 		if len(chunk.pages) == 0 {
-			codec, _ := w.codecs.LoadOrStore(len(s.ends), w.chooseCodec(s, header.DataPageHeader.V.Encoding))
-			chunk.codec = codec.(format.CompressionCodec)
+			chosen, _ := w.codecs.LoadOrStore(len(s.ends), w.chooseCodec(s, header.DataPageHeader.V.Encoding))
+			chunk.codec = chosen.(*codec)
 		}
 		chunk.rawSize += s.appendPage(s.body, chunk.codec, header)
 		g.size += chunk.overhead()
@@ -121,6 +122,7 @@ func (w *Writer) addTo(g *rowGroup, b *batch.Batch) {
 		g.chunks[i].pages = append(g.chunks[i].pages, pages[start:end])
 		start = end
 	}
+	g.pageStarts = append(g.pageStarts, g.rows)
 	g.rows += int64(b.Rows())
 	g.size += int64(cap(pages))
 }
