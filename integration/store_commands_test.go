@@ -188,7 +188,7 @@ func TestStoreRequestsPerCommit(t *testing.T) {
 			if commits > 0 {
 				p.produce(slices.Repeat([]string{`{"n":1}`}, commits)...)
 			}
-			p.load(clean(commits), "--set", "source.max_offsets_per_trigger=1")
+			p.load(clean(commits), "--set", "flush.size=1")
 			return len(via.take())
 		}
 		first, idle, twenty := load(1), load(0), load(20)

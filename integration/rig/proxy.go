@@ -52,7 +52,7 @@ func (s *Server) Weather(share float64) *Weather {
 // Rough returns the same folder, reached through weather, with a time-out to suit.
 func (s *Site) Rough(t testing.TB, w *Weather) *Site {
 	site := s.Via(t, w)
-	site.Stall = time.Second
+	site.Stall = 2 * time.Second
 	return site
 }
 

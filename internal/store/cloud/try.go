@@ -22,6 +22,7 @@ import (
 // A call tries for about three seconds. Whoever must outlast a longer outage calls again.
 const (
 	mostTries  = 7
+	mostStalls = 3
 	firstPause = 50 * time.Millisecond
 )
 
@@ -96,7 +97,7 @@ type call struct {
 // try runs request until it succeeds, fails for good, or has had its tries.
 func (s *Store) try(ctx context.Context, c call, request func() error) error {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: firstPause, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: time.Minute}
-	deadline := time.Now().Add(2 * s.place.Stall)
+	deadline := time.Now().Add(mostStalls * s.place.Stall)
 	for tries := 1; ctx.Err() == nil; tries++ {
 		err := request()
 		if err == nil {
