@@ -9,6 +9,7 @@ import (
 	"landfall/internal/decode/plan"
 	"landfall/internal/expr"
 	"landfall/internal/fault"
+	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
 
@@ -134,8 +135,11 @@ func (l *lessons) notePin(s sighting) {
 	if s.inKey {
 		sample = &l.pins[i].keys
 	}
+	var number scalar.Number
 	if *sample == nil {
 		*sample = &schema.Sample{}
+	} else if s.field.Key > 0 && s.value.Form == expr.Number && number.Parse(s.value.Text) && !number.Whole {
+		return // one stray fraction must not make every key a double
 	}
 	plan.Note(*sample, s.value)
 }

@@ -6,8 +6,10 @@ import (
 	"maps"
 	"slices"
 
+	"landfall/internal/batch"
 	"landfall/internal/dest"
 	"landfall/internal/fault"
+	"landfall/internal/keyed"
 	"landfall/internal/ledger"
 	"landfall/internal/record"
 	"landfall/internal/schema"
@@ -51,7 +53,7 @@ func (r *run) loadWhole(ctx context.Context) (record.Counts, error) {
 		r.tableID = head.TableID
 		r.mirrorOnce(ctx, d.head.Ledger.Positions)
 	}
-	return d.head.Totals, nil
+	return head.Settled(d.head.Totals), nil
 }
 
 // mirrorOnce enters the group only to tell it of positions.
@@ -121,6 +123,10 @@ func (d *draft) whole() dest.Commit {
 type draftBuffer struct {
 	dest.Buffer
 	draft *draft
+}
+
+func (b draftBuffer) AddChanges(rows *batch.Batch, changes []keyed.Change) error {
+	return b.Buffer.(dest.ChangeBuffer).AddChanges(rows, changes)
 }
 
 func (b draftBuffer) Stage(ctx context.Context, _, next *schema.Schema, letters []record.DeadLetter) (dest.Staged, error) {
