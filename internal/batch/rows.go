@@ -62,6 +62,10 @@ func (c *Column) appendSlots(from *Column, slots []int32, first int32) {
 	if len(from.At) == 0 {
 		return
 	}
+	if !c.Kind.Nested() && len(from.At) == int(from.parent.Slots) {
+		c.appendFull(from, slots, first)
+		return
+	}
 	var inner []int32
 	for n, slot := range slots {
 		i, ok := from.Find(slot)
@@ -84,6 +88,33 @@ func (c *Column) appendSlots(from *Column, slots []int32, first int32) {
 		child.appendSlots(from.Children[i], inner, c.Slots)
 	}
 	c.Slots += int32(len(inner))
+}
+
+// appendFull is appendSlots for a scalar column with no null, whose slots are its indexes.
+func (c *Column) appendFull(from *Column, slots []int32, first int32) {
+	c.At = slices.Grow(c.At, len(slots))
+	for n := range slots {
+		c.At = append(c.At, first+int32(n))
+	}
+	switch {
+	case len(from.Ints) > 0:
+		c.Ints = pick(c.Ints, from.Ints, slots)
+	case len(from.Floats) > 0:
+		c.Floats = pick(c.Floats, from.Floats, slots)
+	default:
+		c.Starts, c.Bytes = slices.Grow(c.Starts, len(slots)), slices.Grow(c.Bytes, len(from.Bytes)/len(from.At)*len(slots))
+		for _, i := range slots {
+			c.AppendBytes(from.BytesAt(int(i)))
+		}
+	}
+}
+
+func pick[T any](to, from []T, indexes []int32) []T {
+	to = slices.Grow(to, len(indexes))
+	for _, i := range indexes {
+		to = append(to, from[i])
+	}
+	return to
 }
 
 func (c *Column) appendValue(from *Column, i int) {

@@ -35,7 +35,8 @@ type leafReader struct {
 	pending []pq.Value
 }
 
-// read adds the leaf's part of the next n rows to an emptied batch.
+func (r *leafReader) target() *batch.Column { return r.column }
+
 func (r *leafReader) read(n int32) error {
 	for i := range r.steps {
 		r.steps[i].slots = 0

@@ -22,13 +22,22 @@ func Read(r io.ReaderAt, size int64, s *schema.Schema) iter.Seq2[*batch.Batch, e
 	}
 }
 
+func open(r io.ReaderAt, size int64) (*pq.File, error) {
+	return pq.OpenFile(r, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+}
+
 func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, error) bool) error {
-	file, err := pq.OpenFile(r, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+	file, err := open(r, size)
 	if err != nil {
 		return err
 	}
+	return readPages(file, s, func(stored *pq.Column) (pq.Pages, error) { return stored.Pages(), nil }, file.NumRows(), yield)
+}
+
+// readPages yields so many rows, from where the pages of each column begin.
+func readPages(file *pq.File, s *schema.Schema, pages func(*pq.Column) (pq.Pages, error), count int64, yield func(*batch.Batch, error) bool) error {
 	b := batch.New(s)
-	m := matcher{claimed: map[*batch.Column]bool{}}
+	m := matcher{pages: pages, claimed: map[*batch.Column]bool{}}
 	defer m.close()
 	if err := m.matchFields(&b.Column, file.Root(), nil); err != nil {
 		return err
@@ -36,7 +45,7 @@ func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, 
 	// A row's size is known only once read, so batches grow toward theirs from a few rows.
 	const batchBytes, mostRows = 1 << 20, 1 << 14
 	rows := int64(16)
-	for left := file.NumRows(); left > 0; {
+	for left := count; left > 0; {
 		n := min(rows, left)
 		left -= n
 		b.Truncate(0)
@@ -46,9 +55,9 @@ func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, 
 		var used int64
 		for _, leaf := range m.leaves {
 			if err := leaf.read(int32(n)); err != nil {
-				return fmt.Errorf("column %q: %w", leaf.column.Field.Name, err)
+				return fmt.Errorf("column %q: %w", leaf.target().Field.Name, err)
 			}
-			used += int64(len(leaf.column.Bytes) + 12*len(leaf.column.At))
+			used += int64(len(leaf.target().Bytes) + 12*len(leaf.target().At))
 		}
 		if !yield(b, nil) {
 			return nil
@@ -58,9 +67,18 @@ func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, 
 	return nil
 }
 
+// columnReader reads one stored column.
+type columnReader interface {
+	target() *batch.Column
+	// read adds its part of the next n rows to an emptied batch.
+	read(n int32) error
+	close()
+}
+
 // matcher pairs the columns of a batch with those of a file.
 type matcher struct {
-	leaves  []*leafReader
+	pages   func(*pq.Column) (pq.Pages, error)
+	leaves  []columnReader
 	claimed map[*batch.Column]bool
 }
 
@@ -100,12 +118,20 @@ func (m *matcher) match(c *batch.Column, stored *pq.Column, above []step) error 
 		if add == nil {
 			return mismatch()
 		}
+		pages, err := m.pages(stored)
+		if err != nil {
+			return err
+		}
+		if len(above) == 0 && readsFlat(c, stored) {
+			m.leaves = append(m.leaves, &flatReader{column: c, pages: pages})
+			return nil
+		}
 		// Of the leaves under a nested column, the first one writes it.
 		steps = append([]step(nil), steps...)
 		for i := range steps {
 			steps[i].writes, m.claimed[steps[i].column] = !m.claimed[steps[i].column], true
 		}
-		m.leaves = append(m.leaves, &leafReader{column: c, steps: steps, add: add, pages: stored.Pages()})
+		m.leaves = append(m.leaves, &leafReader{column: c, steps: steps, add: add, pages: pages})
 		return nil
 	}
 	if len(stored.Columns()) != 1 || !stored.Columns()[0].Repeated() {
