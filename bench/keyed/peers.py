@@ -21,9 +21,22 @@ from duckdb_extensions import import_extension
 
 TIME = pa.timestamp("us", "UTC")
 VALUE = pa.schema(
-    {"version": pa.int64(), "status": pa.string(), "amount": pa.float64(), "updated_at": TIME, "note": pa.string()}
+    {
+        "version": pa.int64(),
+        "status": pa.string(),
+        "amount": pa.float64(),
+        "updated_at": TIME,
+        "note": pa.string(),
+    }
 )
-KAFKA = ["_kafka_topic", "_kafka_partition", "_kafka_offset", "_kafka_timestamp", "_kafka_key", "_kafka_incarnation"]
+KAFKA = [
+    "_kafka_topic",
+    "_kafka_partition",
+    "_kafka_offset",
+    "_kafka_timestamp",
+    "_kafka_key",
+    "_kafka_incarnation",
+]
 COLUMNS = ["id", *VALUE.names, *KAFKA]
 MERGE = f"""MERGE INTO {{}} t USING changes s ON t.id = s.id
     WHEN MATCHED AND s.version IS NULL THEN DELETE

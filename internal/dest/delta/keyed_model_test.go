@@ -68,14 +68,15 @@ func tombstoned(r *rand.Rand) plot {
 		id := r.Int64N(plotKeys)
 		row := map[string]any{"id": id, "n": step}
 		c := desttest.Change{Row: text(row), OrderBy: 1 + r.Int64N(8) + step/8, At: step, Topic: fmt.Sprint("topic", id%2)}
-		if r.IntN(30) == 0 {
+		switch {
+		case r.IntN(30) == 0:
 			c.Op, c.OrderBy = keyed.Truncate, 0
 			maps.DeleteFunc(p.rows, func(other int64, _ map[string]any) bool { return other%2 == id%2 })
 			maps.DeleteFunc(best, func(other, _ int64) bool { return other%2 == id%2 })
-		} else if r.IntN(4) == 0 {
+		case r.IntN(4) == 0:
 			c.Op, c.OrderBy = keyed.Delete, 0
 			delete(p.rows, id)
-		} else if c.OrderBy >= best[id] {
+		case c.OrderBy >= best[id]:
 			p.rows[id], best[id] = row, c.OrderBy
 		}
 		p.logs[id%2] = append(p.logs[id%2], c)

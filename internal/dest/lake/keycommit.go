@@ -16,9 +16,9 @@ import (
 	"landfall/internal/store"
 )
 
-// merge is a keyed table as it will be after a commit, worked out one flush at a time. It
+// keyedCommit is a keyed table as it will be after a commit, worked out one flush at a time. It
 // holds for one snapshot: after a lost race the winners are worked out again.
-type merge struct {
+type keyedCommit struct {
 	*Table
 	layout    Layout
 	files     []*keyedFile
@@ -45,9 +45,9 @@ func (t *Table) checkKey(c dest.Commit) error {
 // mergeKeys replaces the files that u adds with what c's changes make of the table, and brings
 // next up to date. It returns the file of the dead letters that this made, if any.
 func (t *Table) mergeKeys(ctx context.Context, c dest.Commit, u *Update, next *state) (letterFiles []string, err error) {
-	m, err := t.newMerge(ctx, c, next)
+	k, err := t.newKeyedCommit(ctx, c, next)
 	if err == nil {
-		err = m.run(ctx, c.Staged)
+		err = k.run(ctx, c.Staged)
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, t.explainMissing(ctx, err)
@@ -55,13 +55,13 @@ func (t *Table) mergeKeys(ctx context.Context, c dest.Commit, u *Update, next *s
 		return nil, fmt.Errorf("apply changes to %s: %w", t.store, err)
 	}
 	u.Add = nil
-	for _, f := range m.files {
+	for _, f := range k.files {
 		f.addTo(u)
 	}
-	t.attempt.baseless = m.baseless
-	next.Totals = dest.Head{Baseless: m.baseless}.Settled(next.Totals)
-	if len(m.baseless) > 0 {
-		name, err := letters.Write(ctx, t.store, deadFolder, m.baseless)
+	t.attempt.baseless = k.baseless
+	next.Totals = dest.Head{Baseless: k.baseless}.Settled(next.Totals)
+	if len(k.baseless) > 0 {
+		name, err := letters.Write(ctx, t.store, deadFolder, k.baseless)
 		return []string{name}, err
 	}
 	if !t.hasLetters(c) {
@@ -80,53 +80,53 @@ func (t *Table) hasLetters(c dest.Commit) bool {
 	return slices.ContainsFunc(c.Staged, func(s dest.Staged) bool { return len(s.(*staged).letters) > 0 })
 }
 
-func (t *Table) newMerge(ctx context.Context, c dest.Commit, next *state) (m *merge, err error) {
-	m = &merge{Table: t, keys: &next.Keys, folder: keyed.Folder{Truncates: keyed.Truncates{}}}
-	if m.layout, err = t.format.Layout(c.Schema); err != nil {
+func (t *Table) newKeyedCommit(ctx context.Context, c dest.Commit, next *state) (k *keyedCommit, err error) {
+	k = &keyedCommit{Table: t, keys: &next.Keys, folder: keyed.Folder{Truncates: keyed.Truncates{}}}
+	if k.layout, err = t.format.Layout(c.Schema); err != nil {
 		return nil, err
 	}
 	for _, rank := range next.Keys.Truncates {
-		m.folder.Truncates.Add(rank)
+		k.folder.Truncates.Add(rank)
 	}
 	if c.Overwrite || t.snapshot.Version < 0 {
-		return m, nil
+		return k, nil
 	}
 	for pipeline, s := range t.states {
 		if pipeline != t.pipeline {
-			m.others = append(m.others, s.Keys.Deletes...)
+			k.others = append(k.others, s.Keys.Deletes...)
 			for _, rank := range s.Keys.Truncates {
-				m.folder.Truncates.Add(rank)
+				k.folder.Truncates.Add(rank)
 			}
 		}
 	}
 	files, err := t.liveFiles(ctx)
-	m.addFiles(files, true)
-	return m, err
+	k.addFiles(files, true)
+	return k, err
 }
 
-func (m *merge) addFiles(files []File, live bool) {
+func (k *keyedCommit) addFiles(files []File, live bool) {
 	for _, f := range files {
-		m.files = append(m.files, &keyedFile{File: f, live: live})
+		k.files = append(k.files, &keyedFile{File: f, live: live})
 	}
 }
 
-func (m *merge) run(ctx context.Context, flushes []dest.Staged) error {
+func (k *keyedCommit) run(ctx context.Context, flushes []dest.Staged) error {
 	for _, s := range flushes {
-		if err := m.apply(ctx, s.(*staged)); err != nil {
+		if err := k.apply(ctx, s.(*staged)); err != nil {
 			return err
 		}
 	}
-	if m.truncated {
-		m.keys.Truncates = maps.Clone(m.folder.Truncates)
-		if err := m.truncate(ctx); err != nil {
+	if k.truncated {
+		k.keys.Truncates = maps.Clone(k.folder.Truncates)
+		if err := k.truncate(ctx); err != nil {
 			return err
 		}
 	}
-	indexed := slices.Concat(m.keys.files(), keyState{Deletes: m.others}.files())
-	for _, f := range m.files {
+	indexed := slices.Concat(k.keys.files(), keyState{Deletes: k.others}.files())
+	for _, f := range k.files {
 		indexed = append(indexed, f.indexName())
 	}
-	m.index.Keep(indexed)
+	k.index.Keep(indexed)
 	return nil
 }
 

@@ -42,9 +42,9 @@ func inParallel(ctx context.Context, count int, do func(context.Context, int) er
 }
 
 // find looks for keys in files, and among the remembered deletes.
-func (m *merge) find(ctx context.Context, files []*keyedFile, keys [][]keyed.Event) (*holdings, error) {
+func (k *keyedCommit) find(ctx context.Context, files []*keyedFile, keys [][]keyed.Event) (*holdings, error) {
 	found := &holdings{rows: make([]place, len(keys)), remembered: map[int][]keyed.Rank{}}
-	deletes := slices.Concat(m.keys.Deletes, m.others)
+	deletes := slices.Concat(k.keys.Deletes, k.others)
 	if len(keys) == 0 || len(files)+len(deletes) == 0 {
 		return found, nil
 	}
@@ -55,9 +55,9 @@ func (m *merge) find(ctx context.Context, files []*keyedFile, keys [][]keyed.Eve
 	wanted := keyindex.NewKeys(list)
 	return found, inParallel(ctx, len(files)+len(deletes), func(ctx context.Context, i int) error {
 		if i < len(files) {
-			return m.findRows(ctx, files[i], wanted, found)
+			return k.findRows(ctx, files[i], wanted, found)
 		}
-		hits, _, err := m.index.Find(deletes[i-len(files)].source(ctx, m.store), wanted)
+		hits, _, err := k.index.Find(deletes[i-len(files)].source(ctx, k.store), wanted)
 		found.mu.Lock()
 		defer found.mu.Unlock()
 		for _, hit := range hits {
@@ -67,12 +67,12 @@ func (m *merge) find(ctx context.Context, files []*keyedFile, keys [][]keyed.Eve
 	})
 }
 
-func (m *merge) findRows(ctx context.Context, f *keyedFile, wanted *keyindex.Keys, found *holdings) error {
-	hits, rows, err := m.index.Find(m.keysOf(ctx, f.File), wanted)
+func (k *keyedCommit) findRows(ctx context.Context, f *keyedFile, wanted *keyindex.Keys, found *holdings) error {
+	hits, rows, err := k.index.Find(k.keysOf(ctx, f.File), wanted)
 	if err != nil || len(hits) == 0 {
 		return err
 	}
-	if err := f.loadDead(ctx, m.store); err != nil {
+	if err := f.loadDead(ctx, k.store); err != nil {
 		return err
 	}
 	f.Rows, hits = int64(rows), slices.DeleteFunc(hits, func(hit keyindex.Hit) bool { return f.dead.Contains(hit.Row) })
@@ -92,14 +92,14 @@ func (m *merge) findRows(ctx context.Context, f *keyedFile, wanted *keyindex.Key
 }
 
 // truncate masks every row that came before its topic's truncate.
-func (m *merge) truncate(ctx context.Context) error {
-	return inParallel(ctx, len(m.files), func(ctx context.Context, i int) error {
-		f := m.files[i]
-		if err := f.loadDead(ctx, m.store); err != nil {
+func (k *keyedCommit) truncate(ctx context.Context) error {
+	return inParallel(ctx, len(k.files), func(ctx context.Context, i int) error {
+		f := k.files[i]
+		if err := f.loadDead(ctx, k.store); err != nil {
 			return err
 		}
-		rows, err := m.index.Scan(m.keysOf(ctx, f.File), func(e keyindex.Entry) {
-			if m.folder.Truncates.Remove(e.Rank) && !f.dead.Contains(e.Row) {
+		rows, err := k.index.Scan(k.keysOf(ctx, f.File), func(e keyindex.Entry) {
+			if k.folder.Truncates.Remove(e.Rank) && !f.dead.Contains(e.Row) {
 				f.mask(e.Row)
 			}
 		})

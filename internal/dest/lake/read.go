@@ -12,6 +12,7 @@ import (
 	"landfall/internal/dest/stored"
 	"landfall/internal/parquet"
 	"landfall/internal/record"
+	"landfall/internal/schema"
 	"landfall/internal/store"
 )
 
@@ -68,16 +69,22 @@ func (t *Table) liveFiles(ctx context.Context) (files []File, err error) {
 
 // read yields the rows of files, each under its own schema, and ends at the first error.
 func (t *Table) read(ctx context.Context, files []File) iter.Seq2[*batch.Batch, error] {
+	return t.readCounting(ctx, files, func(File, int) {})
+}
+
+// readCounting is read that tells count how many rows of which file each batch has.
+func (t *Table) readCounting(ctx context.Context, files []File, count func(f File, rows int)) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
-		for _, f := range files {
+		for f, st := range readAhead(ctx, t.store, files) {
 			keep, err := t.liveRows(ctx, f)
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			for rows, err := range ReadParquet(ctx, t.store, f) {
+			for rows, err := range ReadParquet(ctx, st, f) {
 				if err == nil {
 					rows = keep(rows)
+					count(f, rows.Rows())
 					err = parts.FillPartition(rows, f.Partition)
 				}
 				if !yield(rows, err) || err != nil {
@@ -111,6 +118,10 @@ func (t *Table) liveRows(ctx context.Context, f File) (func(*batch.Batch) *batch
 // ReadParquet yields the rows of a file under its schema. An error is final if the
 // fault is the file's and not the store's.
 func ReadParquet(ctx context.Context, st store.Store, f File) iter.Seq2[*batch.Batch, error] {
+	return readWith(ctx, st, f, parquet.Read)
+}
+
+func readWith(ctx context.Context, st store.Store, f File, read func(io.ReaderAt, int64, *schema.Schema) iter.Seq2[*batch.Batch, error]) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
 		object, err := st.Open(ctx, f.Path)
 		if err != nil {
@@ -118,7 +129,7 @@ func ReadParquet(ctx context.Context, st store.Store, f File) iter.Seq2[*batch.B
 			return
 		}
 		defer object.Close()
-		decode := func(file io.ReaderAt) iter.Seq2[*batch.Batch, error] { return parquet.Read(file, object.Size(), f.Schema) }
+		decode := func(file io.ReaderAt) iter.Seq2[*batch.Batch, error] { return read(file, object.Size(), f.Schema) }
 		for rows, err := range parts.Read(ctx, object, decode) {
 			if err != nil {
 				err = fmt.Errorf("read %s: %w", f.Path, err)
