@@ -43,8 +43,8 @@ var gzipCodec = gzip.Codec{Level: gzip.BestSpeed}
 func (w *Writer) Compress(name string) { w.compression = name }
 
 // chooseCodec returns the fastest codec that shrinks the page in s.body enough to pay.
-// Huffman coding takes about half of Snappy's time, and halves ids, in which Snappy finds
-// no repeats. Snappy is kept where it is clearly smaller.
+// Huffman coding takes under half of Snappy's time, does nearly as well on prose, and
+// halves ids, in which Snappy finds no repeats. Snappy is kept where it is much smaller.
 func (w *Writer) chooseCodec(s *scratch, encoding format.Encoding) *codec {
 	if named := namedCodecs[w.compression]; named != nil {
 		return named
@@ -61,7 +61,7 @@ func (w *Writer) chooseCodec(s *scratch, encoding format.Encoding) *codec {
 	switch repeats, symbols := size(snappy), size(huffman); {
 	case min(repeats, symbols) > len(sample)*7/8:
 		return uncompressed
-	case symbols < repeats*9/8 && symbols <= len(sample)*7/8:
+	case symbols < repeats*4/3 && symbols <= len(sample)*7/8:
 		return huffman
 	default:
 		return snappy

@@ -71,10 +71,10 @@ func (d *dictionary) size() int64 {
 	return int64(size)
 }
 
-// pays judges a page of n values that brought added new ones. A few hundred values
-// that hardly repeat are enough to tell ids and free text.
+// pays judges a page of n values that brought added new ones. Among k equally likely
+// values, n have about n²/2k repeats, so a few hundred are enough to tell that k is too large.
 func (d *dictionary) pays(n, added int) bool {
-	return d.count+added <= maxDictionaryValues && (n < 256 || added < n-n/32)
+	return d.count+added <= maxDictionaryValues && (n < 256 || n*n <= (n-added)*maxDictionaryValues)
 }
 
 // indexWords fills s.indexes with the numbers of values, or closes d and returns false.
@@ -162,7 +162,7 @@ func (d *dictionary) lookUp(key textKey, v []byte) int32 {
 }
 
 func (d *dictionary) grow() {
-	table := make([]textSlot, max(8, 2*len(d.table)))
+	table := make([]textSlot, max(8, 4*len(d.table)))
 	mask := uint64(len(table) - 1)
 	for _, slot := range d.table {
 		if slot.index == 0 {

@@ -91,12 +91,20 @@ func (n *Node) Text(v []byte) {
 		n.column.AddBytes(v)
 		return
 	case schema.Timestamp:
-		if t := scalar.ParseTime(v); t.Fit == scalar.Exact && t.Zone != scalar.NoZone {
-			n.column.AddInt(t.Micros)
+		if n.addTimestamp(v) {
 			return
 		}
 	}
 	n.role.put(n, expr.Text, v)
+}
+
+func (n *Node) addTimestamp(v []byte) bool {
+	t := scalar.ParseTime(v)
+	exact := t.Fit == scalar.Exact && t.Zone != scalar.NoZone
+	if exact {
+		n.column.AddInt(t.Micros)
+	}
+	return exact
 }
 
 // Raw takes a value that only JSON text can hold, such as a string that is not Unicode.

@@ -134,6 +134,10 @@ func (n *Node) Loose(v []byte) {
 		if n.row.number.Parse(v) && n.addExact(&n.row.number) {
 			return
 		}
+	case schema.Timestamp:
+		if n.addTimestamp(v) {
+			return
+		}
 	case schema.Bool:
 		if truth := string(v) == "true"; truth || string(v) == "false" {
 			n.column.AddBool(truth)
