@@ -6,19 +6,19 @@ import (
 	"landfall/internal/option"
 )
 
-// The memory setting is split into fixed shares, so that no stage waits on another for
-// room: a quarter for fetches, a fifth for each of the two flushes in hand, and an
-// eighth for the workers. The rest is the garbage collector's headroom.
+// What the program's code leaves of the memory setting is split into fixed shares, so that no
+// stage waits on another for room: a quarter for fetches, a fifth for each of the two flushes
+// in hand, and about an eighth for the workers. The rest is the garbage collector's headroom.
 const (
 	minMemory    option.Size = 64 << 20
 	workerMemory             = 4 << 20 // a chunk as columns, and its pages while they are encoded
 	maxWorkers               = 8
-	programSize              = 8 << 20 // resident code, which the Go runtime does not count
+	programSize              = 28 << 20 // resident code, which the Go runtime does not count
 )
 
-func (o Options) fetchMemory() int64 { return int64(o.Memory) / 4 }
+func (o Options) fetchMemory() int64 { return o.GoMemoryLimit() / 4 }
 
-func (o Options) flushMemory() int64 { return int64(o.Memory) / 5 }
+func (o Options) flushMemory() int64 { return o.GoMemoryLimit() / 5 }
 
 // upkeepMemory comes out of the headroom, as it is seldom in use and hardly ever with all the other shares full.
 func (o Options) upkeepMemory() int64 { return int64(o.Memory) / 8 }

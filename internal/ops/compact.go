@@ -20,7 +20,7 @@ type Compaction struct {
 // Compact merges the table's small files and removes those that have expired.
 func Compact(ctx context.Context, p *config.Pipeline, log *slog.Logger) (c Compaction, err error) {
 	start := time.Now()
-	err = readWith(ctx, p, log, func(table readable, _ dest.Head) (err error) {
+	err = readFiles(ctx, p, log, func(table readable, _ dest.Head) (err error) {
 		keeper, ok := table.(dest.Keeper)
 		if !ok {
 			return fault.Usage("a destination of type %s cannot be compacted", p.Destination.Type)

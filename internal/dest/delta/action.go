@@ -157,6 +157,14 @@ func parseEntry(data []byte) (actions []action, err error) {
 
 func encodeEntry(actions []action) ([]byte, error) {
 	var out bytes.Buffer
+	// Growing by steps would take thrice the memory, which shows in a commit of thousands of files.
+	size := 0
+	for _, a := range actions {
+		if size += 400; a.Add != nil {
+			size += len(a.Add.Stats) * 5 / 4
+		}
+	}
+	out.Grow(size)
 	encoder := json.NewEncoder(&out)
 	for _, a := range actions {
 		if err := encoder.Encode(a); err != nil {

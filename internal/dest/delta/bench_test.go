@@ -2,11 +2,13 @@ package delta
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/google/uuid"
 
 	"landfall/internal/batch"
+	"landfall/internal/dest"
 	"landfall/internal/schema"
 )
 
@@ -69,5 +71,22 @@ func BenchmarkWidening(b *testing.B) {
 		b.SetBytes(w.head.Size)
 		b.StartTimer()
 		w.land(w.prepare(p0, fields(schema.Double), "0.5"))
+	}
+}
+
+// BenchmarkCompaction merges 1,000 files of 10 rows, and 40 of 8 MB.
+func BenchmarkCompaction(b *testing.B) {
+	for _, c := range []struct{ files, rows int }{{1000, 10}, {40, 8000}} {
+		b.Run(fmt.Sprint(c.files, " files"), func(b *testing.B) {
+			for b.Loop() {
+				b.StopTimer()
+				w := create(b, noisy)
+				w.appendBatch(noise(noisy, 0, c.rows))
+				w.operate("WRITE", nil, w.moved(slices.Repeat(w.live(), c.files-1)))
+				b.SetBytes(w.refresh().head.Size)
+				b.StartTimer()
+				w.upkeep(dest.Upkeep{Memory: 170 << 20, Thorough: true})
+			}
+		})
 	}
 }

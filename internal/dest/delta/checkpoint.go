@@ -27,8 +27,8 @@ const (
 	actionsPerCommit = 1000
 	// longestCheckpointGap bounds the entries that every reader must replay.
 	longestCheckpointGap = 500
-	// actionsPerPage keeps a page of adds, which are mostly statistics, near a megabyte.
-	actionsPerPage = 512
+	// actionsPerPage keeps a page of adds, which are mostly statistics, well under a megabyte.
+	actionsPerPage = 128
 )
 
 // checkpointRows yields the rows of a checkpoint's parts, in the given columns.
@@ -115,19 +115,25 @@ func (s *snapshot) checkpointDue() bool {
 	if strings.EqualFold(settings["delta.checkpoint.writeStatsAsJson"], "false") {
 		return false
 	}
-	interval, err := strconv.ParseInt(settings["delta.checkpointInterval"], 10, 64)
-	if err != nil || interval < 1 {
-		interval = defaultCheckpointInterval
-		if s.version-s.checkpoint.version <= s.checkpointGap()-interval && int64(len(s.newest)) < s.checkpointSize/10 {
-			return false
-		}
+	if interval, set := s.checkpointInterval(); set {
+		return s.version > 0 && s.version%interval == 0
 	}
-	return s.version > 0 && s.version%interval == 0
+	// Commits of many files do not wait for the gap: readers would have too much to replay.
+	ripe := s.version-s.checkpoint.version > s.checkpointGap()-defaultCheckpointInterval || int64(len(s.newest)) >= s.checkpointSize/10
+	return ripe && s.version > 0 && s.version%defaultCheckpointInterval == 0
 }
 
-// checkpointGap returns about how many small commits lie between two checkpoints. It grows
-// with their size, so that what they add to the cost of each commit does not.
+func (s *snapshot) checkpointInterval() (interval int64, set bool) {
+	interval, err := strconv.ParseInt(s.table.setting("delta.checkpointInterval"), 10, 32)
+	return interval, err == nil && interval > 0
+}
+
+// checkpointGap returns about how many small commits lie between two checkpoints. Unless the table
+// sets it, it grows with their size, so that what they add to the cost of each commit does not.
 func (s *snapshot) checkpointGap() int64 {
+	if interval, set := s.checkpointInterval(); set {
+		return interval
+	}
 	return min(max(s.checkpointSize/actionsPerCommit, defaultCheckpointInterval), longestCheckpointGap)
 }
 
@@ -157,6 +163,7 @@ func (f *format) writeCheckpoint(ctx context.Context) error {
 		return err
 	}
 	s.checkpoint, s.checkpointSize, s.newest = checkpoint{s.version, []string{name}}, rows, map[fileKey]place{}
+	f.entrySize = 0
 	hint, err := json.Marshal(lastCheckpoint{s.version, rows})
 	if err != nil {
 		return err

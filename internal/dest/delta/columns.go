@@ -16,6 +16,8 @@ import (
 // part of it that a snapshot holds, and referenceColumns the part that names files.
 var checkpointColumns, summaryColumns, referenceColumns = checkpointSchemas()
 
+var addColumns = &schema.Schema{Fields: []schema.Field{checkpointColumns.Fields[checkpointColumns.Type().Index("add")]}}
+
 func checkpointSchemas() (whole, summary, references *schema.Schema) {
 	var (
 		field  = schema.NewField

@@ -44,6 +44,7 @@ func (f *format) append(ctx context.Context, actions []action) (lake.Snapshot, e
 		return lake.Snapshot{}, err
 	}
 	f.at.advance(entry, actions)
+	f.entrySize = max(f.entrySize, int64(len(entry)))
 	if f.at.checkpointDue() {
 		if err := f.writeCheckpoint(ctx); err != nil {
 			f.log.Warn("The commit landed, but its checkpoint was not written; a later commit will write one",

@@ -13,7 +13,7 @@ func TestConforms(t *testing.T) {
 	desttest.Run(t, func(t *testing.T) desttest.Open {
 		dir := t.TempDir()
 		return func(pipeline string) dest.Table {
-			return New(store.NewDisk(dir), pipeline, slog.New(slog.DiscardHandler))
+			return New(unsynced{store.NewDisk(dir)}, pipeline, slog.New(slog.DiscardHandler))
 		}
 	})
 }

@@ -47,6 +47,8 @@ type format struct {
 	at    *snapshot
 	// absent is set if the last look at the whole log found no table.
 	absent bool
+	// entrySize is the bytes of the largest log entry seen lately.
+	entrySize int64
 }
 
 func (f *format) Limits() schema.Limits {

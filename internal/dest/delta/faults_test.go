@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -109,6 +111,7 @@ func (h history) verify() {
 }
 
 func TestEveryStoreCallMayFail(t *testing.T) {
+	t.Parallel()
 	// Each start prepares a table without faults, and returns how far the faulty run goes.
 	starts := map[string]func(history) int64{
 		"new table": func(history) int64 { return 1 },
@@ -215,7 +218,7 @@ func TestWideningTakesInFilesAddedMeanwhile(t *testing.T) {
 	other, c := w.restart(), w.prepare(p1, widened, "0.5")
 	w.beforeCommit(2, func() { other.append("3") })
 	w.land(c)
-	if opened := w.count("Open", ".parquet"); opened != 4 {
+	if opened := w.count("Open", ".parquet") + w.count("Get", ".parquet"); opened != 4 {
 		t.Errorf("read %d files to rewrite 4", opened)
 	}
 	w.expectN("0.5", "1.0", "2.0", "3.0", "3.0")
@@ -231,12 +234,14 @@ func TestWideningDoesNotBringBackRowsDeletedMeanwhile(t *testing.T) {
 
 func TestWideningOutlivesACompactionThatClearsItsInput(t *testing.T) {
 	w := create(t, plain).append("1", "2")
-	old, c := w.glob("*.parquet"), w.prepare(p1, widened, "0.5")
+	old, c, other := w.glob("*.parquet"), w.prepare(p1, widened, "0.5"), w.restart()
+	compact := sync.OnceFunc(func() {
+		other.optimize()
+		other.must(errors.Join(os.Remove(old[0]), os.Remove(old[1])))
+	})
 	w.store.SetCue(func(call storetest.Call, do func() error) error {
-		if call.Method == "Open" && old != nil {
-			w.optimize()
-			w.must(errors.Join(os.Remove(old[0]), os.Remove(old[1])))
-			old = nil
+		if strings.HasSuffix(call.Name, ".parquet") {
+			compact()
 		}
 		return do()
 	})

@@ -49,7 +49,7 @@ func (f *format) Files(ctx context.Context) iter.Seq2[lake.File, error] {
 func (f *format) readAdds(ctx context.Context) iter.Seq2[*add, error] {
 	return func(yield func(*add, error) bool) {
 		s := f.at
-		for rows, err := range f.checkpointRows(ctx, s.checkpoint.parts, checkpointColumns) {
+		for rows, err := range f.checkpointRows(ctx, s.checkpoint.parts, addColumns) {
 			if err != nil {
 				yield(nil, err)
 				return

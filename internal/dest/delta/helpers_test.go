@@ -1,14 +1,18 @@
 package delta
 
 import (
+	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -38,6 +42,32 @@ func column(name string, kind schema.Kind) schema.Field {
 
 func columns(fields ...schema.Field) *schema.Schema { return &schema.Schema{Fields: fields} }
 
+// unsynced is a disk that does not wait for its writes to be durable, which no test here can tell.
+type unsynced struct{ *store.Disk }
+
+func (d unsynced) Put(_ context.Context, name string, body io.Reader) error {
+	return d.write(name, body, os.Rename)
+}
+
+func (d unsynced) Create(_ context.Context, name string, body []byte) error {
+	err := d.write(name, bytes.NewReader(body), os.Link)
+	if errors.Is(err, os.ErrExist) {
+		return store.ErrExists
+	}
+	return err
+}
+
+func (d unsynced) write(name string, body io.Reader, place func(from, to string) error) error {
+	path := filepath.Join(d.String(), name)
+	temp := filepath.Join(filepath.Dir(path), store.TempPrefix+uuid.NewString())
+	defer os.Remove(temp)
+	data, err := io.ReadAll(body)
+	if err := errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(temp, data, 0o666)); err != nil {
+		return err
+	}
+	return place(temp, path)
+}
+
 // writer is one process of a pipeline.
 type writer struct {
 	testing.TB
@@ -48,7 +78,11 @@ type writer struct {
 }
 
 func open(t testing.TB, dir string) *writer {
-	st := storetest.NewFaulty(store.NewDisk(dir))
+	var disk store.Store = unsynced{store.NewDisk(dir)}
+	if _, timed := t.(*testing.B); timed {
+		disk = store.NewDisk(dir)
+	}
+	st := storetest.NewFaulty(disk)
 	return &writer{TB: t, dir: dir, store: st, table: New(st, "main", slog.New(slog.DiscardHandler))}
 }
 
@@ -233,7 +267,7 @@ func (w *writer) live() (adds []action) {
 
 func removing(adds []action, dataChange bool) (removes []action) {
 	for _, a := range adds {
-		r := &remove{fileAction: a.Add.fileAction}
+		r := &remove{fileAction: a.Add.fileAction, DeletionTimestamp: new(time.Now().UnixMilli())}
 		r.DataChange = dataChange
 		removes = append(removes, action{Remove: r})
 	}

@@ -58,8 +58,8 @@ func (s *snapshot) endsWith(e fetched) (bool, error) {
 	return e.err == nil && sha256.Sum256(e.data) == s.entry, e.err
 }
 
-// parallelEntries is the most entries that are asked for at once.
-const parallelEntries = 16
+// So many entries, of about so many bytes, are the most that are asked for at once.
+const parallelEntries, parallelBytes = 16, 1 << 20
 
 // fetched is a log entry as it is stored, or why it could not be read.
 type fetched struct {
@@ -70,7 +70,7 @@ type fetched struct {
 
 // fetch reads entries side by side.
 func (f *format) fetch(ctx context.Context, from, count int64) []fetched {
-	entries := make([]fetched, min(count, parallelEntries))
+	entries := make([]fetched, min(count, parallelEntries, max(1, parallelBytes/(f.entrySize+1))))
 	var reads sync.WaitGroup
 	for i := range entries {
 		reads.Go(func() {
@@ -80,12 +80,15 @@ func (f *format) fetch(ctx context.Context, from, count int64) []fetched {
 		})
 	}
 	reads.Wait()
+	for _, e := range entries {
+		f.entrySize = max(f.entrySize, int64(len(e.data)))
+	}
 	return entries
 }
 
 // replay applies the given entries and all later ones, asking for more at a time as it goes.
 func (f *format) replay(ctx context.Context, s *snapshot, entries []fetched) error {
-	for ; ; entries = f.fetch(ctx, s.version+1, 2*int64(len(entries))) {
+	for ; ; entries = f.fetch(ctx, s.version+1, max(1, 2*int64(len(entries)))) {
 		for _, e := range entries {
 			data, actions, err := e.parse()
 			if errors.Is(err, store.ErrNotFound) {
@@ -186,6 +189,11 @@ func (f *format) loadFrom(ctx context.Context, from int64) (*snapshot, error) {
 		return nil, err
 	}
 	listing := parseListing(files)
+	for _, file := range files {
+		if path.Ext(file.Name) == ".json" {
+			f.entrySize = max(f.entrySize, file.Size)
+		}
+	}
 	s, unusable := newSnapshot(), error(nil)
 	for _, c := range slices.Backward(listing.checkpoints) {
 		loaded, err := f.readCheckpoint(ctx, c)

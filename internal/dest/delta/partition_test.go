@@ -120,6 +120,7 @@ func TestThousandsOfPartitionValuesTakeLittleMemory(t *testing.T) {
 }
 
 func TestAnySpreadOfPartitionValuesKeepsEveryRow(t *testing.T) {
+	t.Parallel()
 	s := partitioned(schema.Identity, column("c", schema.Long), column("n", schema.Long), column("text", schema.String))
 	w := create(t, s)
 	pad := []byte(strings.Repeat("x", 8000))

@@ -17,7 +17,7 @@ func (f *format) Fork() lake.Format {
 	if s.version-s.checkpoint.version > 2*s.checkpointGap() {
 		s.entry = [sha256.Size]byte{}
 	}
-	return &format{store: f.store, log: f.log, at: &s}
+	return &format{store: f.store, log: f.log, at: &s, entrySize: f.entrySize}
 }
 
 func (f *format) Live(file lake.File) bool {

@@ -14,6 +14,8 @@ const (
 	day     = 24 * time.Hour
 	forever = 50 * 365 * day
 
+	removeRetentionKey = "delta.deletedFileRetentionDuration"
+
 	defaultRemoveRetention, defaultLogRetention = 7 * day, 30 * day
 	// shortestLogRetention is well above the time for which a writer trusts a snapshot. An
 	// entry that expired within that would free its number for that writer to win.
@@ -29,7 +31,7 @@ var intervalUnits = map[string]time.Duration{
 
 // removeRetention returns how long removed files are kept for readers of old versions.
 func removeRetention(settings map[string]string) time.Duration {
-	return interval(settings, "delta.deletedFileRetentionDuration", defaultRemoveRetention)
+	return interval(settings, removeRetentionKey, defaultRemoveRetention)
 }
 
 func logRetention(settings map[string]string) time.Duration {

@@ -9,7 +9,7 @@ import (
 )
 
 // spoolMemory is the most of a checkpoint that is held in memory.
-const spoolMemory = 4 << 20
+const spoolMemory = 2 << 20
 
 // spool is a checkpoint in the making. A large one goes through a temporary file.
 type spool struct {

@@ -18,7 +18,7 @@ import (
 func (j *job) carryDeletions(ctx context.Context, st store.Store, live map[string]File) (m Merge, ok bool, err error) {
 	deleted := roaring64.New() // by place among all the rows that the job wrote
 	var start uint64
-	for i, old := range j.From {
+	for _, old := range j.From {
 		f, still := live[old.Path]
 		if !still {
 			return m, false, nil
@@ -28,7 +28,7 @@ func (j *job) carryDeletions(ctx context.Context, st store.Store, live map[strin
 				return m, false, err
 			}
 		}
-		m.From, start = append(m.From, f), start+j.read[i]
+		m.From, start = append(m.From, f), start+j.read[old.Path]
 	}
 	m.Into, start = slices.Clone(j.Into), 0
 	rows := deleted.Iterator()
@@ -38,7 +38,7 @@ func (j *job) carryDeletions(ctx context.Context, st store.Store, live map[strin
 			mask.Add(rows.Next() - start)
 		}
 		if start += uint64(f.Rows); !mask.IsEmpty() {
-			m.Into[i].Deletions = &Mask{Rows: mask}
+			m.Into[i].Deletions = NewMask(mask)
 		}
 	}
 	m.Into = slices.DeleteFunc(m.Into, func(f File) bool { return f.deadShare() == 1 })

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"iter"
 	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
-	"landfall/internal/batch"
 	"landfall/internal/dest/parts"
 	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
@@ -29,8 +27,8 @@ const (
 type job struct {
 	Merge
 	at time.Time
-	// read counts the live rows of each of From. Into holds them in the same order.
-	read []uint64
+	// read counts the live rows of each of From, by path. Into holds them in the same order.
+	read map[string]uint64
 	// failure is why the files cannot be merged, where that says nothing about others.
 	failure error
 }
@@ -138,7 +136,9 @@ func (u *upkeep) writeMerge(ctx context.Context, m *job, layout Layout) error {
 		}
 		return err
 	}
-	for page, err := range pages(u.readCounting(ctx, m), layout.Schema) {
+	m.read = map[string]uint64{}
+	source := u.readCounting(ctx, m.From, func(f File, rows int) { m.read[f.Path] += uint64(rows) })
+	for page, err := range pages(source, layout.Schema) {
 		if err == nil {
 			err = u.turn.hold(ctx)
 		}
@@ -157,22 +157,6 @@ func (u *upkeep) writeMerge(ctx context.Context, m *job, layout Layout) error {
 		return nil
 	}
 	return flush()
-}
-
-func (u *upkeep) readCounting(ctx context.Context, m *job) iter.Seq2[*batch.Batch, error] {
-	return func(yield func(*batch.Batch, error) bool) {
-		m.read = make([]uint64, len(m.From))
-		for i := range m.From {
-			for rows, err := range u.read(ctx, m.From[i:i+1]) {
-				if err == nil {
-					m.read[i] += uint64(rows.Rows())
-				}
-				if !yield(rows, err) || err != nil {
-					return
-				}
-			}
-		}
-	}
 }
 
 // commitMerges commits those of merges whose files the table still holds. It takes turns

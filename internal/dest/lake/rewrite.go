@@ -13,14 +13,23 @@ import (
 	"landfall/internal/store"
 )
 
-// rewriteBuffer is the memory at which a rewrite writes out what it has gathered.
-const rewriteBuffer = 16 << 20
+const (
+	// rewriteBuffer is the memory at which a rewrite writes out what it has gathered.
+	rewriteBuffer = 16 << 20
+	// stretchSize is the bytes of files that are converted together, and again if one changes.
+	stretchSize = 4 * rewriteBuffer
+)
 
-// rewrite is the files that a commit has converted so far. It outlives a lost race, so
-// that the next try converts only what the winner added, and so catches up in the end.
+// rewrite is the files that a commit has converted so far. It outlives a lost race, so that the
+// next try converts only what the winner added or compacted, and so catches up in the end.
 type rewrite struct {
-	schema  *schema.Schema
-	sources map[[2]string]bool
+	schema    *schema.Schema
+	stretches []stretch
+}
+
+// stretch is some files, and their rows converted.
+type stretch struct {
+	sources []File
 	output  staged
 }
 
@@ -86,26 +95,52 @@ func storedAlike(file, table schema.Type) bool {
 }
 
 // convert returns files of the given layout that hold the rows of sources.
-func (t *Table) convert(ctx context.Context, sources []File, layout Layout) ([]File, error) {
+func (t *Table) convert(ctx context.Context, sources []File, layout Layout) (converted []File, err error) {
 	r := &t.attempt.rewrite
-	todo := slices.DeleteFunc(slices.Clone(sources), func(f File) bool { return r.sources[f.identity()] })
-	// If an earlier source has gone or lost rows, they cannot be picked out of the output.
-	reusable := r.schema != nil && len(sources)-len(todo) == len(r.sources) && readsAs(r.schema, layout.Schema) &&
-		t.checkUploads(ctx, &r.output) == nil
-	if !reusable {
-		*r, todo = rewrite{schema: layout.Schema, sources: map[[2]string]bool{}, output: staged{at: now()}}, sources
+	if r.schema == nil || !readsAs(r.schema, layout.Schema) {
+		*r = rewrite{schema: layout.Schema}
 	}
-	files, err := t.writeRows(ctx, t.read(ctx, todo), layout)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, t.explainMissing(ctx, err)
-	} else if err != nil {
-		return nil, err
+	for todo := t.reuse(ctx, r, sources); len(todo) > 0; {
+		n := fitting(todo, stretchSize)
+		s := stretch{todo[:n], staged{at: now()}}
+		if s.output.files, err = t.writeRows(ctx, t.read(ctx, s.sources), layout); errors.Is(err, store.ErrNotFound) {
+			return nil, t.explainMissing(ctx, err)
+		} else if err != nil {
+			return nil, err
+		}
+		r.stretches, todo = append(r.stretches, s), todo[n:]
 	}
-	for _, f := range todo {
-		r.sources[f.identity()] = true
+	for _, s := range r.stretches {
+		converted = append(converted, s.output.files...)
 	}
-	r.output.files = append(r.output.files, files...)
-	return r.output.files, nil
+	return converted, nil
+}
+
+// reuse keeps the stretches of r that still serve, and returns the sources that they leave.
+// Where a source has gone or lost rows, those cannot be picked out of the output.
+func (t *Table) reuse(ctx context.Context, r *rewrite, sources []File) []File {
+	wanted := map[[2]string]bool{}
+	for _, f := range sources {
+		wanted[f.identity()] = true
+	}
+	unwanted := func(f File) bool { return !wanted[f.identity()] }
+	r.stretches = slices.DeleteFunc(r.stretches, func(s stretch) bool {
+		return slices.ContainsFunc(s.sources, unwanted) || t.checkUploads(ctx, &s.output) != nil
+	})
+	for _, s := range r.stretches {
+		for _, f := range s.sources {
+			delete(wanted, f.identity())
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(sources), unwanted)
+}
+
+// fitting returns how many of the first files have no more live bytes than size, but at least one.
+func fitting(files []File, size int64) (n int) {
+	for n, size = 1, size-files[0].liveSize(); n < len(files) && files[n].liveSize() <= size; n++ {
+		size -= files[n].liveSize()
+	}
+	return n
 }
 
 // explainMissing tells a file that was replaced and cleared meanwhile from one that is lost.

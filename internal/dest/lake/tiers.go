@@ -148,10 +148,7 @@ func (p policy) each(ctx context.Context, view Format, visit func(tier, File)) e
 // pack keeps the table's order, so that rows of one time stay together and statistics stay narrow.
 func (p policy) pack(files []File) (bins [][]File) {
 	for len(files) > 0 {
-		n, size := 1, files[0].liveSize()
-		for ; n < min(len(files), filesPerCommit) && size+files[n].liveSize() <= p.largest; n++ {
-			size += files[n].liveSize()
-		}
+		n := fitting(files[:min(len(files), filesPerCommit)], p.largest)
 		if n > 1 || p.worn(files[0]) {
 			bins = append(bins, slices.Clip(files[:n]))
 		}

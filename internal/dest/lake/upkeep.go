@@ -66,7 +66,7 @@ func (t *Table) Upkeep(ctx context.Context, how dest.Upkeep) (dest.Tidied, error
 	u := &upkeep{Table: t, Upkeep: how, turn: turn{store: t.store, seize: how.Thorough}}
 	defer u.turn.end(ctx)
 	var compacting, cleaning error
-	if s := t.schedule; how.Thorough || how.Last || s.unfinished || at.Version >= s.looked+commitsPerLook && now().After(s.nextLook) {
+	if s := t.schedule; how.Thorough || how.Last || s.unfinished || at.Version >= s.looked+commitsPerLook && !now().Before(s.nextLook) {
 		compacting = u.failure("compact", u.compact(ctx))
 	}
 	if how.Thorough || now().Sub(at.Created) >= cleanEvery && now().Sub(t.schedule.cleaned) >= cleanEvery {
