@@ -13,7 +13,11 @@ const maxNameLength = 240
 // names holds the column names in use in one struct, in one case.
 type names map[string]bool
 
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+// fold makes names equal that any reader takes for the same. Some lower İ to i and
+// others to i with a combining dot, and a table with both names does not open there.
+func fold(name string) string {
+	return strings.ReplaceAll(strings.ToLower(strings.ToUpper(name)), "i\u0307", "i")
+}
 
 func namesOf(fields []Field) names {
 	taken := names{}
