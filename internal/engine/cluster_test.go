@@ -136,7 +136,7 @@ func (c *cluster) Survey(context.Context) (source.Survey, error) {
 	s := source.Survey{ClusterID: c.id, Partitions: map[record.Partition]source.Span{}}
 	for p, log := range c.logs {
 		end := int64(len(log.entries))
-		s.Partitions[p] = source.Span{TopicID: log.topicID, Earliest: log.earliest, Latest: end, End: end}
+		s.Partitions[p] = source.Span{TopicID: log.topicID, Earliest: log.earliest, Latest: end, End: end, Epoch: log.epoch}
 	}
 	return s, c.down
 }
@@ -216,7 +216,10 @@ func (r *reader) fetch() (source.Fetch, error) {
 			}
 		}
 		run := record.Run{Partition: p}
-		for ; at.Offset < end; at.Offset++ {
+		if at.Offset < end {
+			run.Epoch = entries[at.Offset].epoch
+		}
+		for ; at.Offset < end && entries[at.Offset].epoch == run.Epoch; at.Offset++ {
 			e := entries[at.Offset]
 			if at.Epoch = e.epoch; !e.marker {
 				run.Records = append(run.Records, record.Record{Offset: at.Offset, Value: bytes.Clone(e.value)})

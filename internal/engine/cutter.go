@@ -100,7 +100,7 @@ func (c *cutter) take(fetch source.Fetch) {
 	left := bytes + records*recordOverhead
 	for _, run := range fetch.Runs {
 		run.Incarnation = c.at[run.Partition].Incarnation
-		left = c.takeRun(run, fetch.Next[run.Partition], l, left)
+		left = c.takeRun(run, l, left)
 	}
 	for p, next := range fetch.Next {
 		c.advance(p, next.Offset, next.Epoch, c.at[p].Highest)
@@ -125,8 +125,8 @@ func tally(runs []record.Run) (records, bytes int) {
 	return records, bytes
 }
 
-// takeRun takes one run of a fetch that ends at next and has left to go, by weight.
-func (c *cutter) takeRun(run record.Run, next ledger.Position, l *lease, left int) int {
+// takeRun takes one run of a fetch that has left to go, by weight.
+func (c *cutter) takeRun(run record.Run, l *lease, left int) int {
 	for rest := run.Records; len(rest) > 0; {
 		f, target := c.flush(), c.target()
 		n, full := 0, false
@@ -140,13 +140,7 @@ func (c *cutter) takeRun(run record.Run, next ledger.Position, l *lease, left in
 		run.Records, rest = rest[:n], rest[n:]
 		run.Highest = c.at[run.Partition].Highest
 		c.chunk.add(run, l)
-
-		// Epochs only rise, so inside a fetch one is known where both its ends agree.
-		offset, epoch := run.Records[n-1].Offset+1, int32(ledger.NoEpoch)
-		if offset == next.Offset || c.at[run.Partition].Epoch == next.Epoch {
-			epoch = next.Epoch
-		}
-		c.advance(run.Partition, offset, epoch, c.highestOf(run))
+		c.advance(run.Partition, run.Records[n-1].Offset+1, run.Epoch, c.highestOf(run))
 		if full {
 			c.dispatch()
 			c.sealIfDue()

@@ -1,10 +1,12 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
+	"landfall/internal/dest"
 	"landfall/internal/fault"
 	"landfall/internal/ledger"
 	"landfall/internal/source"
@@ -219,4 +221,37 @@ func TestDisturbedTableNeedsAReset(t *testing.T) {
 		w.reset()
 		w.expectLoad(2)
 	})
+}
+
+func TestTruncationShowsWhereverTheLedgerStopped(t *testing.T) {
+	for name, reachFour := range map[string]func(*world){
+		"start": func(w *world) {
+			w.start = exactly(source.Offsets{p0: 4})
+			w.expectLoad(0)
+		},
+		"reset": func(w *world) {
+			w.expectLoad(4)
+			w.start = exactly(source.Offsets{p0: 4})
+			w.reset()
+		},
+		"inside a fetch": func(w *world) {
+			w.fill(p0, 2)
+			w.failLoad(recordByRecord, beforeRecordsLand(func(_ context.Context, c *dest.Commit) error {
+				if c.Change.To[p0].Offset > 4 {
+					return fault.Final("refused")
+				}
+				return nil
+			}))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				w.fill(p0, 4)
+				reachFour(w)
+				w.truncate(p0, 2)
+				w.fill(p0, 5)
+				w.expectStop(w.failLoad(), "truncated and written again", "offsets 2-3")
+			})
+		})
+	}
 }

@@ -43,7 +43,7 @@ func (r *run) compare(head dest.Head, survey source.Survey, mine share) (change 
 			if err := r.checkUnclaimed(head, p); err != nil {
 				return change, nil, err
 			}
-			change.To[p] = ledger.Position{TopicID: span.TopicID, Offset: span.Earliest, Epoch: ledger.NoEpoch}
+			change.To[p] = span.At(span.Earliest)
 		} else if l, lost := r.findLoss(p, at, span, mine(p)); lost {
 			losses, change.Skipped = append(losses, l), append(change.Skipped, l.gone)
 			change.From[p], change.To[p] = at, l.resume
@@ -86,7 +86,7 @@ func (r *run) logLoss(p record.Partition, cause string) {
 // may hold in hand the records that Kafka has since removed.
 func (r *run) findLoss(p record.Partition, at ledger.Position, span source.Span, owned bool) (loss, bool) {
 	l := loss{
-		resume: ledger.Position{TopicID: span.TopicID, Offset: span.Earliest, Epoch: ledger.NoEpoch, Incarnation: at.Incarnation + 1, Highest: at.Highest},
+		resume: ledger.Position{TopicID: span.TopicID, Offset: span.Earliest, Epoch: span.Epoch, Incarnation: at.Incarnation + 1, Highest: at.Highest},
 		gone:   ledger.Range{Partition: p, Incarnation: at.Incarnation, From: at.Offset, To: at.Offset},
 	}
 	end, bounded := r.ends[p]

@@ -95,7 +95,7 @@ func planMoves(head dest.Head, survey source.Survey, targets source.Offsets) *Re
 	}
 	for _, p := range sorted(targets) {
 		span := survey.Partitions[p]
-		m := Move{Partition: p, To: ledger.Position{TopicID: span.TopicID, Offset: targets[p], Epoch: ledger.NoEpoch}}
+		m := Move{Partition: p, To: span.At(targets[p])}
 		if from, held := positionsOf(head.Ledger)[p]; held {
 			m.From, m.To.Incarnation, m.To.Highest = &from, from.Incarnation, from.Highest
 			m.NewLog = differ(from.TopicID, span.TopicID) || differ(plan.OldClusterID, plan.ClusterID)

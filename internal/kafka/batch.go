@@ -83,8 +83,7 @@ func (b batch) pass(at ledger.Position, until int64) ledger.Position {
 		return at
 	}
 	at.Offset, at.Epoch = min(b.last()+1, until), ledger.NoEpoch
-	// If until lies in a gap before this batch, the epoch of the offset before it is not known.
-	if !b.legacy() && b.int64(0) < until {
+	if !b.legacy() {
 		at.Epoch = b.int32(epochAt)
 	}
 	return at

@@ -97,7 +97,7 @@ func (c *chunk) take(limit int) (fetch source.Fetch, last bool) {
 		s := c.spans[c.spansTaken]
 		end := min(s.end, stop)
 		if end > c.taken {
-			fetch.Runs = append(fetch.Runs, record.Run{Partition: s.partition, Incarnation: s.next.Incarnation, Records: c.records[c.taken:end:end]})
+			fetch.Runs = append(fetch.Runs, record.Run{Partition: s.partition, Incarnation: s.next.Incarnation, Epoch: s.next.Epoch, Records: c.records[c.taken:end:end]})
 			s.next.Offset = c.records[end-1].Offset + 1
 			fetch.Next[s.partition], c.taken = s.next, end
 		}

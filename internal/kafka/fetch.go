@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"landfall/internal/fault"
-	"landfall/internal/ledger"
 	"landfall/internal/source"
 )
 
@@ -233,7 +232,7 @@ func (f *fetcher) heardNothing(ctx context.Context, response *kmsg.FetchResponse
 			return silentError{err}
 		}
 		from := c.at
-		c.at.Offset, c.at.Epoch = c.until, ledger.NoEpoch
+		c.at.Offset, c.at.Epoch = c.until, c.leaderEpoch
 		d.pieces = append(d.pieces, piece{partition: c.partition, at: from, end: c.at})
 	}
 	if suspect {

@@ -100,8 +100,8 @@ func TestAnEndInsideAGapStillEnds(t *testing.T) {
 	f := newFake(t, 1)
 	f.serve(append(makeBatch(0, 3, "a"), makeBatch(8, 8, "b")...), 9)
 	h := drain(t, read(t, f.open(), at(0), upTo(6), plenty), -1)
-	if h.expect(t, "0=a ->6"); h.next[orders(0)].Epoch != ledger.NoEpoch {
-		t.Errorf("the epoch of a gap is given as %d", h.next[orders(0)].Epoch)
+	if h.expect(t, "0=a ->6"); h.next[orders(0)].Epoch == ledger.NoEpoch {
+		t.Error("a position in a gap has no epoch, so a truncation would not show")
 	}
 }
 
@@ -168,14 +168,18 @@ func TestATruncatedLogThatHasGrownAgainBreaks(t *testing.T) {
 	f.produce(0, "a", "b")
 	c := f.open()
 	first := drain(t, read(t, c, at(0), upTo(2), plenty), -1)
+	before, err := c.Survey(t.Context())
+	must(t, err)
 	must(t, f.MoveTopicPartition("orders", 0, 1-f.LeaderFor("orders", 0)))
 	f.produce(0, "c", "d", "e")
 	drain(t, read(t, c, first.next, upTo(3), plenty), -1).expect(t, "2=c ->3")
+	drain(t, read(t, c, ledger.Positions{orders(0): before.Partitions[orders(0)].At(2)}, upTo(3), plenty), -1).expect(t, "2=c ->3")
 
 	// The old leader had two more records, which the new one never got.
-	lost := ledger.Positions{orders(0): {Offset: 4, Epoch: first.next[orders(0)].Epoch}}
-	if broken := wantBreak(t, drain(t, read(t, c, lost, nil, plenty), 1), 4); !broken.Diverged || broken.CommonEnd != 2 {
-		t.Errorf("got %+v, want divergence at 2", broken)
+	for _, lost := range []ledger.Position{{Offset: 4, Epoch: first.next[orders(0)].Epoch}, before.Partitions[orders(0)].At(4)} {
+		if broken := wantBreak(t, drain(t, read(t, c, ledger.Positions{orders(0): lost}, nil, plenty), 1), 4); !broken.Diverged || broken.CommonEnd != 2 {
+			t.Errorf("got %+v, want divergence at 2", broken)
+		}
 	}
 }
 

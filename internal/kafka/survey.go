@@ -45,7 +45,8 @@ func (c *Cluster) Survey(ctx context.Context) (source.Survey, error) {
 		for _, p := range partitions {
 			// The answers are of different moments, and each offset is at least the one before it.
 			first, stable, end := found[0][p], found[1][p], found[2][p]
-			s.Partitions[p] = source.Span{TopicID: l.topics[p.Topic].id.String(), Earliest: first, Latest: max(first, stable), End: max(first, stable, end)}
+			t := l.topics[p.Topic]
+			s.Partitions[p] = source.Span{TopicID: t.id.String(), Earliest: first, Latest: max(first, stable), End: max(first, stable, end), Epoch: t.leaders[p.Index].epoch}
 		}
 		c.surveyed.Store(true)
 		return s, nil

@@ -16,14 +16,14 @@ import (
 // ErrConflict means that a commit has not landed and cannot.
 var ErrConflict = errors.New("the table changed")
 
-// NoEpoch is the Epoch of a position whose last record is not known.
+// NoEpoch is the Epoch of a position in a log that has no leader epochs.
 const NoEpoch = -1
 
 // Position is how far one partition has landed.
 type Position struct {
 	TopicID     string `json:"topic_id,omitempty"` // empty where the broker gives none
 	Offset      int64  `json:"offset"`             // the next one to read
-	Epoch       int32  `json:"epoch"`              // the leader epoch of the record before Offset
+	Epoch       int32  `json:"epoch"`              // of a leader whose log had reached Offset
 	Incarnation int32  `json:"incarnation"`        // rises when offsets come to be used again
 	// Highest is the highest timestamp of the records so far. Only keyed tables keep it.
 	Highest int64 `json:"highest_timestamp,omitempty"`

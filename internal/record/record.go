@@ -50,6 +50,7 @@ func (r *Record) Size() int {
 type Run struct {
 	Partition   Partition
 	Incarnation int32
+	Epoch       int32 // of the leader that wrote Records
 	// Highest is the partition's highest timestamp before Records. Only keyed tables keep it.
 	Highest int64
 	Records []Record

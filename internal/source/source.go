@@ -52,6 +52,12 @@ type Span struct {
 	Earliest int64
 	Latest   int64 // the last stable offset
 	End      int64 // the high watermark, which open transactions put beyond Latest
+	Epoch    int32 // of the leader that said so, or ledger.NoEpoch
+}
+
+// At returns the position of an offset that s holds.
+func (s Span) At(offset int64) ledger.Position {
+	return ledger.Position{TopicID: s.TopicID, Offset: offset, Epoch: s.Epoch}
 }
 
 // Reader fetches records. One goroutine polls it.
