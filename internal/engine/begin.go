@@ -27,6 +27,12 @@ func (r *run) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if len(survey.Partitions) == 0 {
+		if r.overwrites() {
+			return errNoTopics
+		}
+		r.Log.Warn("no topic matches source.pattern, which must match a whole name")
+	}
 	if err := r.resolveEnds(ctx, survey); err != nil {
 		return err
 	}
@@ -75,6 +81,9 @@ func (r *run) admit(head dest.Head, resuming bool) error {
 var errTableExists = fault.WithHint(fault.Final("the table exists, and the strategy is fail_if_exists"),
 	"Choose another location, or the strategy append, replace or truncate.")
 
+var errNoTopics = fault.WithHint(fault.Final("no topic matches source.pattern, so the table would be emptied"),
+	"A pattern must match the whole name. To list the topics: landfall topics")
+
 func (r *run) resolveEnds(ctx context.Context, survey source.Survey) error {
 	if r.streaming {
 		return nil
@@ -114,6 +123,9 @@ func (r *run) startGeneration(ctx context.Context, head dest.Head, survey source
 		lossAllowed := start < span.Earliest && r.streaming && !r.Reading.FailOnDataLoss
 		if err := checkHeld(p, start, span); err != nil && !lossAllowed {
 			return head, fault.WithHint(fault.Final("start: %w", err), "Set start to offsets that Kafka holds, or to earliest.")
+		}
+		if end, bounded := r.ends[p]; bounded && end < min(start, span.Latest) {
+			r.notice("backwards", "end is before start, so nothing is read there", "partition", p, "start", start, "end", end)
 		}
 		starts[p] = start
 	}

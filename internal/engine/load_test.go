@@ -266,3 +266,12 @@ func TestSettingsThatDoNotFit(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEndBeforeTheStartIsPointedOut(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fill(p0, 5)
+		w.start, w.end = exactly(source.Offsets{p0: 4}), exactly(source.Offsets{p0: 2})
+		w.expectLoad(0)
+		w.contains(w.log.String(), "end is before start")
+	})
+}

@@ -114,3 +114,17 @@ func TestFailIfExists(t *testing.T) {
 		w.expectAll()
 	})
 }
+
+func TestAPatternThatMatchesNothingEmptiesNoTable(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fill(p0, 2)
+		w.expectLoad(2)
+		w.delete("orders")
+		w.expectLoad(0)
+		w.contains(w.log.String(), "no topic matches")
+		for _, s := range []dest.Strategy{dest.Replace, dest.Truncate} {
+			w.expectStop(w.failLoad(strategy(s)), "no topic matches")
+		}
+		w.expectLanded(offsets(p0, 0, 0, 2))
+	})
+}
