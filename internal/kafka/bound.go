@@ -39,14 +39,14 @@ type Bound struct {
 // IsZero reports whether the bound was left out.
 func (b Bound) IsZero() bool { return b.kind == notGiven }
 
-// UnmarshalText reads earliest, latest, group, group:NAME, a time, or the JSON form.
+// UnmarshalText reads earliest or -2, latest or -1, group, group:NAME, a time, or the JSON form.
 func (b *Bound) UnmarshalText(data []byte) error {
 	text := strings.TrimSpace(string(data))
 	word, name, named := strings.Cut(text, ":")
 	switch {
-	case strings.EqualFold(text, "earliest"):
+	case strings.EqualFold(text, "earliest"), text == "-2":
 		*b = Bound{kind: atEarliest}
-	case strings.EqualFold(text, "latest"):
+	case strings.EqualFold(text, "latest"), text == "-1":
 		*b = Bound{kind: atLatest}
 	case strings.EqualFold(word, "group"):
 		if name = strings.TrimSpace(name); named && name == "" {

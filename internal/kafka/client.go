@@ -49,8 +49,12 @@ func (s settings) extras() (Extras, error) {
 		}
 	}
 	encryption, err := registry.encryption(nil)
+	address := s.take("schema.registry.url")
+	if strings.Contains(address, "{{") { // Confluent Cloud's file has {{ SR_ENDPOINT }} where no registry was chosen
+		address = ""
+	}
 	return Extras{
-		Group: s.take("group.id"), RegistryURL: s.take("schema.registry.url"), RegistryUsername: user, RegistryPassword: option.Secret(password),
+		Group: s.take("group.id"), RegistryURL: address, RegistryUsername: user, RegistryPassword: option.Secret(password),
 		RegistryToken: option.Secret(cmp.Or(s.take("bearer.auth.token"), registry.take("bearer.auth.token"))), RegistryTLS: encryption,
 	}, err
 }

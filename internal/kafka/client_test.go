@@ -182,3 +182,10 @@ func FuzzJAAS(f *testing.F) {
 		}
 	})
 }
+
+func TestARegistryThatWasNotFilledInIsNone(t *testing.T) {
+	extras, err := new(Connection).Apply("", []string{"schema.registry.url=https://{{ SR_ENDPOINT }}"})
+	if must(t, err); extras.RegistryURL != "" {
+		t.Errorf("got the registry %q", extras.RegistryURL)
+	}
+}

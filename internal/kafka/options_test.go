@@ -104,3 +104,12 @@ func FuzzSelection(f *testing.F) {
 		}
 	})
 }
+
+func TestBareOffsetsNameTheEnds(t *testing.T) {
+	for text, want := range map[string]boundKind{"-1": atLatest, "-2": atEarliest} {
+		var b Bound
+		if must(t, b.UnmarshalText([]byte(text))); b.kind != want {
+			t.Errorf("%s gives %+v", text, b)
+		}
+	}
+}
