@@ -28,6 +28,10 @@ type committer struct {
 }
 
 func (c *committer) serve(ctx, late context.Context) {
+	// The group may have missed a start, a reset or a killed worker's last commit.
+	if c.group != nil {
+		c.mirror(ctx, c.group.member, maps.Clone(c.at))
+	}
 	for {
 		select {
 		case f, more := <-c.flushes:

@@ -254,3 +254,13 @@ func TestLoadsWithCrossedEndsDoNotWaitForEachOther(t *testing.T) {
 		w.expectAll()
 	})
 }
+
+func TestAnIdleStreamTellsItsGroupOfTheLedger(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.fill(p0, 3)
+		w.expectLoad(3)
+		w.stream(inGroup)
+		w.pass(interval)
+		w.equal("offset mirrored", w.mirrored(p0), int64(3))
+	})
+}
