@@ -309,6 +309,12 @@ func (s *securedKafka) permissionsAreChecked(t *testing.T) {
 	if counts := rig.Load(t, file); counts.Loaded != 2 {
 		t.Errorf("got %+v", counts)
 	}
+	for setting, status := range map[string]int{"notes=no prefix": 0, "source.group_prefix=team": 1} {
+		r := rig.Run(t, "check", file, "--set", "source.group=", "--set", setting)
+		if r.Status != status || !strings.Contains(r.Stdout+r.Stderr, "Read on the group") {
+			t.Errorf("check of a stream's own group, with %s:\n%s%s", setting, r.Stdout, r.Stderr)
+		}
+	}
 }
 
 func (s *securedKafka) tokensAreRenewed(t *testing.T) {

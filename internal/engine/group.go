@@ -37,8 +37,13 @@ func (r *run) shares() bool {
 	return !r.Alone && (r.streaming || r.Reading.Group != "" && !r.Reading.UniqueGroup && !r.overwrites())
 }
 
+// AutomaticGroup names the group that a stream into the given table joins if none is set.
+func (c Config) AutomaticGroup(tableID string) string {
+	return c.Reading.GroupPrefix + "-" + tableID + "-" + c.Name
+}
+
 func (r *run) groupName() string {
-	name := cmp.Or(r.Reading.Group, r.Reading.GroupPrefix+"-"+r.tableID+"-"+r.Name)
+	name := cmp.Or(r.Reading.Group, r.AutomaticGroup(r.tableID))
 	if r.Reading.UniqueGroup {
 		name += "-" + r.generation
 	}

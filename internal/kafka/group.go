@@ -79,6 +79,11 @@ func (c *Cluster) checkAccess(ctx context.Context, group string) error {
 	if _, err := c.committed(ctx, group, nil); err != nil || group != c.selection.Group {
 		return err
 	}
+	return c.CheckJoin(ctx, group)
+}
+
+// CheckJoin finds out whether we may join a group, without joining it.
+func (c *Cluster) CheckJoin(ctx context.Context, group string) error {
 	client, err := c.groupClient()
 	if err != nil {
 		return err

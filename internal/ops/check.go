@@ -130,6 +130,24 @@ func (c checker) check(ctx context.Context, p *config.Pipeline) {
 		detail, err = engine.CheckLedger(ctx, run, head)
 		step("ledger", detail, err)
 	}
+	if c.reached && run.Reading.Group == "" && p.Only == nil && run.Validate(true) == nil {
+		detail, err = c.checkAutomaticGroup(ctx, run, head)
+		step("stream", detail, err)
+	}
+}
+
+// checkAutomaticGroup fails only for a prefix that was chosen: a pipeline
+// that names no group may be meant for load alone, which joins none.
+func (c checker) checkAutomaticGroup(ctx context.Context, run engine.Config, head dest.Head) (string, error) {
+	group := run.AutomaticGroup(cmp.Or(head.TableID, "TABLE_ID"))
+	switch err := c.cluster.CheckJoin(ctx, group); {
+	case err == nil:
+		return "may join the group " + group, nil
+	case run.Reading.GroupPrefix == "landfall":
+		return fmt.Sprintf("load needs no group, but stream would fail: %v %s", err, fault.Hint(err)), nil
+	default:
+		return "", err
+	}
 }
 
 func checkTable(ctx context.Context, p *config.Pipeline, table dest.Table, head dest.Head) (detail string, err error) {
