@@ -261,7 +261,7 @@ func (c *changer) checkOrder(row int) error {
 // add ranks the newest row, and notes what it does.
 func (c *changer) add(at place, row int, change keyed.Change) {
 	t, p := c.target, &c.place
-	p.OrderBy, p.Position = p.OrderBy[:0], c.event.Position
+	p.OrderBy, p.Position, p.Start = p.OrderBy[:0], c.event.Position, c.event.Phase
 	if t.order != nil && t.order.column != nil && t.order.column.Filled() {
 		p.OrderBy = appendOrder(p.OrderBy, t.order.column)
 	}

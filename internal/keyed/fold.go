@@ -90,7 +90,8 @@ func (f *Folder) begin(past Past, events []Event) {
 			f.deletes = append(f.deletes, r)
 		}
 	}
-	for _, e := range events {
+	f.placeAfterSnapshot()
+	for _, e := range f.events {
 		if e.Op == Gap {
 			f.gaps = append(f.gaps, e.Rank.marked(isGap))
 		}

@@ -15,6 +15,8 @@ const (
 	lacksPosition
 	isSoftDelete
 	isGap
+	isSnapshot
+	followsSnapshot
 
 	lacksBoth = lacksOrder | lacksPosition
 )
@@ -30,7 +32,7 @@ func (r Rank) is(m marks) bool { return r.marks()&m != 0 }
 
 // marked returns a copy of r that has m, and the marks of the parts that it lacks.
 func (r Rank) marked(m marks) Rank {
-	return slices.Concat(r[:len(r)-1], []byte{byte(m | r.lacks())})
+	return slices.Concat(r[:len(r)-1], []byte{byte(m | r.lacks() | r.marks()&isSnapshot)})
 }
 
 func (r Rank) lacks() (m marks) {

@@ -18,6 +18,7 @@ type Place struct {
 	// OrderBy and Position are built with [AppendInt], [AppendText] and [AppendValue].
 	// Empty ranks lowest, except in a delete, which takes it from the row that it follows.
 	OrderBy, Position []byte
+	Start             Start
 	// Highest is the partition's highest Kafka timestamp up to and including the record.
 	Highest     int64
 	Partition   record.Partition
@@ -31,7 +32,7 @@ func AppendRank(to []byte, p *Place) []byte {
 	to = AppendInt(AppendText(AppendText(to, p.OrderBy), p.Position), p.Highest)
 	to = AppendInt(AppendText(to, p.Partition.Topic), int64(p.Partition.Index))
 	to = AppendInt(AppendInt(AppendInt(to, int64(p.Incarnation)), p.Offset), int64(p.Row))
-	return append(to, 0)
+	return append(to, byte(p.Start))
 }
 
 // The first byte of a whole number is the number itself, from zeroTag up to longTag, or

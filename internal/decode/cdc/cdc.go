@@ -13,6 +13,7 @@ import (
 	"landfall/internal/decode/json"
 	"landfall/internal/decode/plan"
 	"landfall/internal/expr"
+	"landfall/internal/keyed"
 	"landfall/internal/record"
 	"landfall/internal/scalar"
 )
@@ -34,6 +35,7 @@ type Event struct {
 	Op Op
 	// Position compares as the source's log does, and is empty if the event gives none.
 	Position []byte
+	Phase    keyed.Start
 	// Millis is when the change was made, or 0.
 	Millis int64
 	// Document means that the row is MongoDB's, whose key is _id.

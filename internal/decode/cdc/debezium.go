@@ -118,6 +118,7 @@ func (r *Reader) readDebezium() error {
 		return nil
 	}
 	r.Op, r.Position, r.Millis = op, d.source.appendPosition(r.Position), integer(d.source.fields[millis].Text)
+	r.Phase = d.source.start(op)
 	r.Document = d.source.fields[collection].given() || d.after.Form == expr.Text || d.update.given()
 	row := &d.after
 	switch r.rowField = after; op {

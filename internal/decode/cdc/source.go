@@ -84,6 +84,17 @@ func (s *source) appendPosition(to []byte) []byte {
 	return s.appendWALPosition(to)
 }
 
+// start marks PostgreSQL's events from before the first commit that the connector saw.
+func (s *source) start(op Op) keyed.Start {
+	switch {
+	case !bytes.HasPrefix(s.fields[sequence].Text, []byte("[null")):
+		return 0
+	case op == Snapshot:
+		return keyed.InSnapshot
+	}
+	return keyed.AfterSnapshot
+}
+
 // appendCounter appends digits of any base so that more of them rank higher.
 func appendCounter(to, digits []byte) []byte {
 	return keyed.AppendText(keyed.AppendInt(to, int64(len(digits))), digits)
