@@ -97,6 +97,16 @@ func TestFilesReadersSeeOnlyPublishedRows(t *testing.T) {
 	}
 }
 
+// Readers guess a column's form from its first rows.
+func TestFilesHaveTimesOfOneForm(t *testing.T) {
+	p := newPipeline(t, 1)
+	p.produce(`{"t":"2025-02-03T04:05:06Z","l":["2025-02-03T04:05:06Z"]}`, `{"t":"2025-02-03T04:05:06.12Z","l":["2025-02-03T04:05:06.12Z"]}`)
+	p = p.filesAt("jsonl")
+	p.load(clean(2))
+	filesHold(t, "times", `{"t":6000000,"l":6000000}`, `{"t":6120000,"l":6120000}`)(
+		rig.DuckDBFiles("select microsecond(t) as t, microsecond(l[1]) as l from " + globbed(p.table, "jsonl") + " order by 1"))
+}
+
 func TestFilesRawArchiveKeepsEveryByte(t *testing.T) {
 	p := newPipeline(t, 1)
 	noise := make([]byte, 1000)

@@ -65,7 +65,11 @@ func AppendFloat(dst []byte, f float64, bits int) []byte {
 		if f < 0 {
 			dst = append(dst, '-')
 		}
-		return appendMicros(strconv.AppendInt(dst, micros/1e6, 10), uint32(micros%1e6), len(".0"))
+		dst = appendMicros(strconv.AppendInt(dst, micros/1e6, 10), uint32(micros%1e6))
+		for dst[len(dst)-1] == '0' && dst[len(dst)-2] != '.' {
+			dst = dst[:len(dst)-1]
+		}
+		return dst
 	}
 	switch {
 	case math.IsInf(f, 1):

@@ -1,6 +1,9 @@
 package scalar
 
-import "time"
+import (
+	"bytes"
+	"time"
+)
 
 // Zone says how a time names its zone.
 type Zone uint8
@@ -145,6 +148,12 @@ func AppendDate(dst []byte, days int64) []byte {
 
 // AppendTime appends micros as RFC 3339, ending in Z.
 func AppendTime(dst []byte, micros int64) []byte {
+	dst = bytes.TrimRight(AppendClock(dst, micros), "0")
+	return append(bytes.TrimSuffix(dst, []byte(".")), 'Z')
+}
+
+// AppendClock appends micros as RFC 3339, with six digits after the point and no zone.
+func AppendClock(dst []byte, micros int64) []byte {
 	days, rest := micros/MicrosPerDay, micros%MicrosPerDay
 	if rest < 0 {
 		days, rest = days-1, rest+MicrosPerDay
@@ -152,20 +161,20 @@ func AppendTime(dst []byte, micros int64) []byte {
 	seconds := uint32(rest / 1e6)
 	h, m, s := pair(seconds/3600), pair(seconds/60%60), pair(seconds%60)
 	dst = append(AppendDate(dst, days), 'T', h[0], h[1], ':', m[0], m[1], ':', s[0], s[1])
-	return append(appendMicros(dst, uint32(rest%1e6), 0), 'Z')
+	return appendMicros(dst, uint32(rest%1e6))
 }
 
-// appendMicros appends a point and six digits, less zeros at the end, but no fewer than least bytes.
-func appendMicros(dst []byte, micros uint32, least int) []byte {
-	if micros == 0 {
-		return append(dst, ".0"[:least]...)
-	}
+// appendMicros appends a point and six digits.
+func appendMicros(dst []byte, micros uint32) []byte {
 	a, b, c := pair(micros/10000), pair(micros/100%100), pair(micros%100)
-	dst = append(dst, '.', a[0], a[1], b[0], b[1], c[0], c[1])
-	for dst[len(dst)-1] == '0' {
-		dst = dst[:len(dst)-1]
-	}
-	return dst
+	return append(dst, '.', a[0], a[1], b[0], b[1], c[0], c[1])
 }
 
-func pair(n uint32) [2]byte { return [2]byte{'0' + byte(n/10), '0' + byte(n%10)} }
+func pair(n uint32) [2]byte { return pairs[n] }
+
+var pairs = func() (all [100][2]byte) {
+	for n := range byte(len(all)) {
+		all[n] = [2]byte{'0' + n/10, '0' + n%10}
+	}
+	return all
+}()

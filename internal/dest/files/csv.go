@@ -59,11 +59,11 @@ func (c csvWriter) appendLine(dst []byte, rows *batch.Batch, row int32) []byte {
 			dst = c.appendText(dst, column.BytesAt(i), c.escapes(column))
 		case column.Kind.Nested():
 			start := len(dst)
-			dst = quoteFrom(column.AppendJSON(append(dst, '"'), i), start+1)
+			dst = quoteFrom(column.AppendFileJSON(append(dst, '"'), i), start+1)
 		case column.Kind == schema.Binary:
 			dst = c.appendText(dst, column.AppendText(nil, i), c.escaped)
 		default:
-			dst = column.AppendText(dst, i)
+			dst = column.AppendFileText(dst, i)
 		}
 		dst = append(dst, ',')
 	}

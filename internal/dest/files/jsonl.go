@@ -9,7 +9,7 @@ import (
 )
 
 func appendJSONLine(dst []byte, rows *batch.Batch, row int32) []byte {
-	return append(rows.AppendJSON(dst, int(row)), '\n')
+	return append(rows.AppendFileJSON(dst, int(row)), '\n')
 }
 
 // readJSONLine adds the next line to rows, or returns io.EOF.
