@@ -21,7 +21,7 @@ import (
 
 var (
 	chosen   = flag.String("workloads", "regular,irregular", "comma-separated, from: "+workloadNames())
-	records  = flag.Int("records", 1_000_000, "records in a workload; backlog has ten times as many")
+	records  = flag.Int("records", 1_000_000, "records in a workload; backlog and the minio ones have ten times as many")
 	runs     = flag.Int("runs", 5, "timed runs of each program")
 	prebuilt = flag.String("landfall", "", "time this `binary` instead of building one")
 	keep     = flag.String("dir", "", "keep the filled topics and pipeline files in this `folder`, for later runs")
@@ -63,9 +63,14 @@ func run() error {
 		return err
 	}
 	defer stopBroker()
+	store, err := openMinIO(workloads, scratch)
+	if err != nil {
+		return err
+	}
+	defer store.stop()
 	var jobs []job
 	for _, w := range workloads {
-		j, err := prepare(ctx, b, w, *records, dir)
+		j, err := prepare(ctx, b, store, w, *records, dir)
 		if err != nil {
 			return fmt.Errorf("prepare %s: %w", w.name, err)
 		}
@@ -92,12 +97,17 @@ func compareAll(ctx context.Context, jobs []job, scratch string) error {
 	if err != nil {
 		return err
 	}
+	walls := map[string]float64{}
 	for _, j := range jobs {
 		costs, err := compare(ctx, j, j.programs(floor, landfall), *runs)
 		if err != nil {
 			return fmt.Errorf("%s: %w", j.name, err)
 		}
 		report(j, costs)
+		walls[j.name] = median(costs["landfall"]).wall
+		if quick, ok := walls[j.against]; ok {
+			fmt.Printf("Against %s: %.2fx its records/s\n", j.against, quick/walls[j.name])
+		}
 	}
 	return nil
 }

@@ -3,15 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"syscall"
@@ -25,7 +24,7 @@ const mib = 1 << 20
 // A program does a job from start to finish in one process.
 type program struct {
 	name    string
-	writes  string // what it leaves in the job's output folder: "delta", "parquet" or nothing
+	writes  string // what it leaves in the job's output folder: "delta", a format of plain files, or nothing
 	command func() *exec.Cmd
 }
 
@@ -33,12 +32,12 @@ type program struct {
 func (j job) programs(floor, landfall string) []program {
 	programs := []program{
 		{"floor", "", func() *exec.Cmd { return rig.Command(floor, j.file) }},
-		{"landfall", "delta", func() *exec.Cmd { return rig.Command(landfall, "load", j.pipeline) }},
+		{"landfall", cmp.Or(j.files, "delta"), func() *exec.Cmd { return rig.Command(landfall, "load", j.pipeline) }},
 	}
 	if j.alone {
 		return programs
 	}
-	return append(programs, program{"peer", "parquet", func() *exec.Cmd { return rig.Python("bench/peer.py", j.file) }})
+	return append(programs, program{"peer", "parquet", func() *exec.Cmd { return rig.Python(cmp.Or(j.peer, "bench/peer.py"), j.file) }})
 }
 
 // cost is what one run took: seconds of wall and CPU time, MiB of peak memory and output.
@@ -49,7 +48,7 @@ type cost struct{ wall, cpu, peak, output float64 }
 func compare(ctx context.Context, j job, programs []program, runs int) (map[string][]cost, error) {
 	// The broker's JIT and the page cache must be as warm for the first run as for the last.
 	for range 2 {
-		if _, err := measure(programs[0], j.Output); err != nil {
+		if _, err := measure(programs[0], j); err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +56,7 @@ func compare(ctx context.Context, j job, programs []program, runs int) (map[stri
 	outputs := checker{job: j}
 	for run := range runs {
 		for _, p := range programs {
-			c, err := measure(p, j.Output)
+			c, err := measure(p, j)
 			if err == nil && p.writes != "" {
 				err = outputs.check(p.writes)
 			}
@@ -68,11 +67,11 @@ func compare(ctx context.Context, j job, programs []program, runs int) (map[stri
 			costs[p.name] = append(costs[p.name], c)
 		}
 	}
-	return costs, os.RemoveAll(j.Output)
+	return costs, j.clear()
 }
 
-func measure(p program, output string) (cost, error) {
-	if err := errors.Join(os.RemoveAll(output), os.Mkdir(output, 0o700)); err != nil {
+func measure(p program, j job) (cost, error) {
+	if err := j.clear(); err != nil {
 		return cost{}, err
 	}
 	syscall.Sync() // so that no run pays for an earlier one's writes
@@ -86,18 +85,8 @@ func measure(p program, output string) (cost, error) {
 	if runtime.GOOS != "darwin" {
 		peak *= 1024
 	}
-	written, err := size(output)
+	written, err := j.written()
 	return cost{wall.Seconds(), (state.UserTime() + state.SystemTime()).Seconds(), peak / mib, written / mib}, err
-}
-
-func size(dir string) (bytes float64, err error) {
-	err = filepath.Walk(dir, func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
-			bytes += float64(info.Size())
-		}
-		return err
-	})
-	return bytes, err
 }
 
 // A checker holds each output of a job to the same rows as the first.
@@ -108,6 +97,10 @@ type checker struct {
 
 func (c *checker) check(format string) error {
 	cmd := rig.Python("bench/digest.py", format, c.job.Output)
+	if c.job.minio {
+		login, _ := json.Marshal(c.job.store.S3())
+		cmd.Args = append(cmd.Args, string(login))
+	}
 	cmd.Stderr = os.Stderr
 	out, err := cmd.Output()
 	var digest struct {
@@ -117,7 +110,7 @@ func (c *checker) check(format string) error {
 	if err := errors.Join(err, json.Unmarshal(out, &digest)); err != nil {
 		return fmt.Errorf("read the output: %w", err)
 	}
-	if digest.Rows != c.job.Records || digest.Positions != c.job.Records {
+	if rows := c.job.rows(); digest.Rows != rows || digest.Positions != rows {
 		return fmt.Errorf("%d records became %d rows with %d distinct positions", c.job.Records, digest.Rows, digest.Positions)
 	}
 	if c.first == nil {

@@ -16,6 +16,7 @@ from queue import Queue
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.fs as pf
 import pyarrow.json as pj
 import pyarrow.parquet as pq
 from confluent_kafka import Consumer, Message, TopicPartition
@@ -96,10 +97,14 @@ def numbers(kind: pa.DataType, values: Any) -> pa.Array:
 
 
 def unpack(messages: list[Any], topics: list[str]) -> Fetched:
+    values: Any = map(Message.value, messages)  # never null here
+    return b"".join(values), kafka_columns(messages, topics)
+
+
+def kafka_columns(messages: list[Any], topics: list[str]) -> list[Any]:
     n = len(messages)
     one_topic = len(topics) == 1
-    values: Any = map(Message.value, messages)  # never null here
-    return b"".join(values), [
+    return [
         pa.repeat(topics[0], n) if one_topic else pa.array(list(map(Message.topic, messages)), pa.string()),
         numbers(pa.int32(), map(Message.partition, messages)),
         numbers(pa.int64(), map(Message.offset, messages)),
@@ -120,9 +125,21 @@ def parse(fetched: Fetched) -> pa.Table:
     return pa.Table.from_arrays(events.columns + kafka, schema=ROW)
 
 
-def write(path: str, queue: Queue[Fetched | None]) -> None:
+def file_system(s3: dict[str, str] | None) -> pf.FileSystem:
+    if not s3:
+        return pf.LocalFileSystem()
+    # It uploads parts in the background, while the writers go on.
+    return pf.S3FileSystem(
+        endpoint_override=s3["endpoint"],
+        region=s3["region"],
+        access_key=s3["access_key_id"],
+        secret_key=s3["secret_access_key"],
+    )
+
+
+def write(files: pf.FileSystem, path: str, queue: Queue[Fetched | None]) -> None:
     with pq.ParquetWriter(
-        path, ROW, compression="snappy", use_dictionary=FEW_VALUES, write_batch_size=8192
+        path, ROW, files, compression="snappy", use_dictionary=FEW_VALUES, write_batch_size=8192
     ) as writer:
         tables = []
         for fetched in iter(queue.get, None):
@@ -137,8 +154,9 @@ def write(path: str, queue: Queue[Fetched | None]) -> None:
 def load(job: dict[str, Any]) -> None:
     consumer = connect(job)
     queue: Queue[Fetched | None] = Queue(32)
-    paths = [f"{job['Output']}/{i}.parquet" for i in range(WRITERS)]
-    writers = [threading.Thread(target=write, args=(path, queue), daemon=True) for path in paths]
+    paths = [f"{job['Output'].removeprefix('s3://')}/{i}.parquet" for i in range(WRITERS)]
+    files = file_system(job["S3"])
+    writers = [threading.Thread(target=write, args=(files, path, queue), daemon=True) for path in paths]
     for writer in writers:
         writer.start()
     left = job["Records"]

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,13 @@ type workload struct {
 	partitions int32 // in each topic
 	scale      int   // times -records
 	secure     bool
-	alone      bool // Landfall has no rival: the question is its memory
+	alone      bool   // Landfall has no rival: the question is its memory, or its rate against itself
+	files      string // the format of plain files, in place of a Delta table
+	minio      bool
+	delay      time.Duration // added to each request to MinIO
+	topicsOf   string        // the workload whose records it shares
+	against    string        // the workload whose rate it is compared with
+	variant
 }
 
 var workloads = []workload{
@@ -36,6 +43,18 @@ var workloads = []workload{
 	{name: "sasl-tls", topics: 1, partitions: 6, scale: 1, secure: true},
 	{name: "wide", topics: 50, partitions: 20, scale: 1},
 	{name: "backlog", topics: 1, partitions: 6, scale: 10, alone: true},
+	{name: "csv", topics: 1, partitions: 6, scale: 1, variant: asCSV},
+	{name: "avro", topics: 1, partitions: 6, scale: 1, against: "regular", variant: asAvro},
+	{name: "protobuf", topics: 1, partitions: 6, scale: 1, against: "regular", variant: asProtobuf},
+	{name: "json-schema", topics: 1, partitions: 6, scale: 1, alone: true, topicsOf: "regular", against: "regular", variant: validated},
+	{name: "drop-columns", topics: 1, partitions: 6, scale: 1, alone: true, topicsOf: "regular", against: "regular", variant: fewColumns},
+	{name: "drop-rows", topics: 1, partitions: 6, scale: 1, alone: true, topicsOf: "regular", against: "regular", variant: fewRows},
+	{name: "bad-records", topics: 1, partitions: 6, scale: 1, alone: true, against: "regular", variant: badRecords},
+	{name: "files-parquet", topics: 1, partitions: 6, scale: 1, alone: true, topicsOf: "regular", files: "parquet"},
+	{name: "files-jsonl", topics: 1, partitions: 6, scale: 1, alone: true, topicsOf: "regular", files: "jsonl", against: "files-parquet"},
+	{name: "files-csv", topics: 1, partitions: 6, scale: 1, alone: true, topicsOf: "regular", files: "csv", against: "files-parquet"},
+	{name: "minio", topics: 1, partitions: 6, scale: 10, topicsOf: "backlog", minio: true},
+	{name: "minio-slow", topics: 1, partitions: 6, scale: 10, topicsOf: "backlog", minio: true, delay: 50 * time.Millisecond, alone: true, against: "minio"},
 }
 
 func workloadNames() string {
@@ -70,17 +89,19 @@ type job struct {
 	Partitions                 int32
 	Records                    int
 	Output                     string
+	S3                         map[string]string // empty unless Output is in MinIO
+	store                      *minio
 }
 
 // prepare fills the workload's topics and writes the files that describe it.
-func prepare(ctx context.Context, b broker, w workload, records int, dir string) (job, error) {
+func prepare(ctx context.Context, b broker, store *minio, w workload, records int, dir string) (job, error) {
 	base := filepath.Join(dir, w.name)
 	j := job{
 		workload: w, pipeline: base + ".yaml", file: base + ".json",
 		Broker: b.Plain, Partitions: w.partitions, Records: records * w.scale, Output: base + ".out",
 	}
 	for i := range w.topics {
-		j.Topics = append(j.Topics, fmt.Sprintf("%s-%d-%d", w.name, j.Records, i))
+		j.Topics = append(j.Topics, fmt.Sprintf("%s-%d-%d", cmp.Or(w.topicsOf, w.name), j.Records, i))
 	}
 	source := map[string]any{"topics": j.Topics}
 	if w.secure {
@@ -89,8 +110,17 @@ func prepare(ctx context.Context, b broker, w workload, records int, dir string)
 		source["auth"] = map[string]string{"type": "plain", "username": j.Username, "password": j.Password}
 	}
 	source["brokers"] = j.Broker
-	pipeline := map[string]any{"source": source, "destination": map[string]string{"type": "delta", "location": j.Output}}
-	return j, errors.Join(writeJSON(j.pipeline, pipeline), writeJSON(j.file, j), j.fill(ctx, b.Plain))
+	destination := map[string]any{"type": "delta"}
+	if w.files != "" {
+		destination = map[string]any{"type": "files", "format": w.files, "prefix": "orders"}
+	}
+	if w.minio {
+		j.store, j.Output, j.S3 = store, "s3://"+rig.Bucket+"/"+w.name, store.delayed(w.delay)
+		destination["s3"] = j.S3
+	}
+	destination["location"] = j.Output
+	pipeline := map[string]any{"source": source, "destination": destination}
+	return j, errors.Join(w.configure(pipeline, base), writeJSON(j.pipeline, pipeline), writeJSON(j.file, j), j.fill(ctx, b.Plain))
 }
 
 // fill produces the job's records, unless an earlier run did.
@@ -137,7 +167,7 @@ func (j job) produce(ctx context.Context, client *kgo.Client) error {
 	sent := kgo.AbortingFirstErrPromise(client)
 	for i := 0; i < j.Records && ctx.Err() == nil; i++ {
 		key, value := orders.Next()
-		client.Produce(ctx, &kgo.Record{Topic: j.Topics[i%len(j.Topics)], Key: key, Value: value}, sent.Promise())
+		client.Produce(ctx, &kgo.Record{Topic: j.Topics[i%len(j.Topics)], Key: key, Value: j.value(i, value)}, sent.Promise())
 	}
 	return errors.Join(client.Flush(ctx), sent.Err())
 }
