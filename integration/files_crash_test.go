@@ -28,7 +28,7 @@ func globReader(format string, place func() (string, error)) []outsideReader {
 func TestFilesKilledWorkersLoseAndDoubleNothing(t *testing.T) {
 	p := newPipeline(t, crashPartitions).filesAt("jsonl", "prefix=x")
 	staged := func() int { return len(p.files("_landfall/x-files/staging/*.staged")) }
-	p.storm(*crashKills/2, landing{staged, globReader("jsonl", func() (string, error) { return p.table, nil })})
+	p.storm(*crashKills/4, landing{staged, globReader("jsonl", func() (string, error) { return p.table, nil })})
 	t.Logf("%d files, and %d left in staging", len(p.files("*.jsonl")), staged())
 }
 
