@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/dustin/go-humanize"
@@ -98,12 +97,6 @@ func (s *settings) pipelines(files []string) ([]*config.Pipeline, error) {
 func looksLikeFile(name string) bool {
 	_, err := os.Stat(name)
 	return err == nil || slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name))
-}
-
-func limitMemory(pipelines ...*config.Pipeline) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(ops.MemoryLimit(pipelines...))
-	}
 }
 
 func (a *app) printReport(p *config.Pipeline, report ops.Report, failure error) {
