@@ -236,12 +236,12 @@ func TestTruncationShowsWhereverTheLedgerStopped(t *testing.T) {
 		},
 		"inside a fetch": func(w *world) {
 			w.fill(p0, 2)
-			w.failLoad(recordByRecord, beforeRecordsLand(func(_ context.Context, c *dest.Commit) error {
+			w.expectStop(w.failLoad(recordByRecord, beforeRecordsLand(func(_ context.Context, c *dest.Commit) error {
 				if c.Change.To[p0].Offset > 4 {
 					return fault.Final("refused")
 				}
 				return nil
-			}))
+			})), "refused")
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
