@@ -14,6 +14,8 @@ import (
 	"landfall/internal/dest"
 	"landfall/internal/fault"
 	"landfall/internal/ledger"
+	"landfall/internal/record"
+	"landfall/internal/store"
 	"landfall/internal/store/storetest"
 )
 
@@ -228,6 +230,39 @@ func TestOldStagingIsSwept(t *testing.T) {
 	equal(t, "staged files", len(s.staging()), 1)
 	must(t, slow.commit(c))
 	s.expect(2, 3)
+}
+
+func TestOldLeftoversAreSweptAndLiveLettersKept(t *testing.T) {
+	s := newSite(t)
+	withLetter := func(w *worker) dest.Commit {
+		c := w.prepare(p0)
+		staged, err := w.table.Stage(t.Context(), time.Now(), nil, []record.DeadLetter{{Partition: p0, Reason: "bad"}})
+		must(t, err)
+		c.Staged = []dest.Staged{staged}
+		return c
+	}
+	// Enough letters for an index file, and then those of a second pipeline.
+	first, second := s.start(appending), s.open(appending)
+	for range 65 {
+		must(t, first.commit(withLetter(first)))
+	}
+	second.table = New(second.store, appending, "second")
+	must(t, second.refresh().commit(dest.Commit{ID: "start", Base: plain, Schema: plain,
+		Change: ledger.Change{NewGeneration: "g", To: ledger.Positions{p0: {}}}}))
+	must(t, second.commit(withLetter(second)))
+	s.write("_landfall/x-files/notes", "somebody else's")
+	kept := s.all()
+
+	withLetter(first)
+	for _, folder := range []string{"", "staging/", "dead/", "index/"} {
+		s.write("_landfall/x-files/"+folder+store.TempPrefix+"killed", "half")
+	}
+	then := time.Now().Add(-8 * 24 * time.Hour)
+	for _, name := range s.all() {
+		must(t, os.Chtimes(filepath.Join(s.dir, name), then, then))
+	}
+	s.append(1)
+	equal(t, "files", s.all(), append(kept, s.names()...))
 }
 
 func TestAnUnreadableLedgerIsAnError(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/google/uuid"
@@ -12,16 +11,11 @@ import (
 
 	"landfall/internal/dest"
 	"landfall/internal/dest/letters"
-	"landfall/internal/dest/stored"
 	"landfall/internal/record"
 )
 
-const (
-	// parallelRequests is how many files are published or deleted at once.
-	parallelRequests = 16
-	// sweepEvery is how often a process looks for what crashed runs left.
-	sweepEvery = 24 * time.Hour
-)
+// parallelRequests is how many files are published or deleted at once.
+const parallelRequests = 16
 
 // staged is what one buffer wrote.
 type staged struct {
@@ -83,41 +77,4 @@ func (t *Table) clearSpent(ctx context.Context) error {
 	}
 	t.cleared = t.state.Time
 	return nil
-}
-
-// sweep deletes what no commit can refer to any more. It runs with no batch pending.
-func (t *Table) sweep(ctx context.Context) error {
-	if stored.Now().Sub(t.swept) < sweepEvery {
-		return nil
-	}
-	// Ages count back from a moment that neither clock, ours or the store's, has yet to reach.
-	info, err := t.store.Stat(ctx, t.path(LedgerName))
-	if err != nil {
-		return err
-	}
-	before := func(ours time.Time) time.Time {
-		return slices.MinFunc([]time.Time{ours, info.Modified}, time.Time.Compare).Add(-stored.OrphanLife)
-	}
-	err = t.sweepFolder(ctx, stagingFolder, before(t.state.Time))
-	for _, folder := range []string{deadFolder, indexFolder} {
-		if err == nil && !t.state.Overwritten.IsZero() {
-			err = t.sweepFolder(ctx, folder, before(t.state.Overwritten))
-		}
-	}
-	t.swept = stored.Now()
-	return err
-}
-
-func (t *Table) sweepFolder(ctx context.Context, folder string, before time.Time) error {
-	found, err := t.store.List(ctx, t.path(folder), "")
-	if err != nil {
-		return err
-	}
-	var old []string
-	for _, info := range found {
-		if info.Modified.Before(before) {
-			old = append(old, info.Name)
-		}
-	}
-	return Each(ctx, old, t.store.Delete)
 }
