@@ -31,7 +31,10 @@ func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, 
 	if err != nil {
 		return err
 	}
-	return readPages(file, s, func(stored *pq.Column) (pq.Pages, error) { return stored.Pages(), nil }, file.NumRows(), yield)
+	pages := func(stored *pq.Column) (pq.Pages, error) {
+		return &columnPages{groups: file.RowGroups(), column: stored.Index()}, nil
+	}
+	return readPages(file, s, pages, file.NumRows(), yield)
 }
 
 // readPages yields so many rows, from where the pages of each column begin.

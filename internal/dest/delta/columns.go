@@ -16,7 +16,15 @@ import (
 // part of it that a snapshot holds, and referenceColumns the part that names files.
 var checkpointColumns, summaryColumns, referenceColumns = checkpointSchemas()
 
-var addColumns = &schema.Schema{Fields: []schema.Field{checkpointColumns.Fields[checkpointColumns.Type().Index("add")]}}
+// addColumns reads a checkpoint's adds. Their statistics, which are most of their bytes, come
+// in a second column, and so need not pass through JSON with the rest.
+var addColumns = func() *schema.Schema {
+	add := checkpointColumns.Fields[checkpointColumns.Type().Index("add")]
+	last, summary := len(add.Type.Fields)-1, add
+	add.Type, summary.Type = schema.StructOf(add.Type.Fields[:last]...), schema.StructOf(add.Type.Fields[last])
+	summary.Name, summary.Physical = "summary", "add"
+	return &schema.Schema{Fields: []schema.Field{add, summary}}
+}()
 
 func checkpointSchemas() (whole, summary, references *schema.Schema) {
 	var (

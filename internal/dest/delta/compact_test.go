@@ -45,7 +45,7 @@ func (w *writer) expectLive(files int) {
 func (w *writer) whileMerging(interfere func()) {
 	var once sync.Once
 	w.store.SetCue(func(call storetest.Call, do func() error) error {
-		if call.Method == "Put" && strings.Contains(call.Name, "part-") {
+		if strings.HasPrefix(call.Method+" "+call.Name, "Put part-") {
 			once.Do(interfere)
 		}
 		return do()
@@ -161,6 +161,18 @@ func TestMemoryBoundsTheFilesThatAreMergedAndWritten(t *testing.T) {
 	if files, rows := len(w.live()), len(desttest.Rows(t, w.table)); files > 12 || rows != 880+151*5 {
 		t.Errorf("%d rows in %d files", rows, files)
 	}
+}
+
+func TestMergingThatRunsOutOfTimeGoesOnLater(t *testing.T) {
+	t.Parallel()
+	w := create(t, plain).append("1")
+	w.operate("WRITE", nil, w.moved(slices.Repeat(w.live(), 1099)))
+	late := dest.Upkeep{Memory: 64 << 20, Until: time.Now(), Last: true}
+	if done := w.upkeep(late); done.Merged != 1000 {
+		t.Errorf("did %+v", done)
+	}
+	w.upkeep(routine)
+	w.expectLive(1)
 }
 
 func TestMergeOfChangedFilesIsDropped(t *testing.T) {

@@ -54,9 +54,12 @@ func (f *format) readAdds(ctx context.Context) iter.Seq2[*add, error] {
 				yield(nil, err)
 				return
 			}
-			adds := rows.Child("add")
-			for i := range adds.At {
+			adds, stats := rows.Child("add"), rows.Lookup([]string{"summary", "stats"})
+			for i, row := range adds.At {
 				a := &add{}
+				if j, set := stats.FindRow(row); set {
+					a.Stats = string(stats.BytesAt(j))
+				}
 				if err := json.Unmarshal(adds.AppendJSON(nil, i), a); err != nil {
 					yield(nil, err)
 					return

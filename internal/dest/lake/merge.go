@@ -14,6 +14,7 @@ import (
 	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
 	"landfall/internal/parquet"
+	"landfall/internal/schema"
 	"landfall/internal/store"
 )
 
@@ -21,6 +22,8 @@ const (
 	parallelMerges = 8
 	// mergeMemory is about what a merge holds beside its output: a file being read, and pages.
 	mergeMemory = 2 << 20
+	// columnMemory is what reading and writing each column adds to that.
+	columnMemory = 48 << 10
 )
 
 // job is a [Merge] in the making.
@@ -43,7 +46,8 @@ func (u *upkeep) compact(ctx context.Context) error {
 			return err
 		}
 		before := u.done
-		for len(bins) > 0 && (u.Until.IsZero() || now().Before(u.Until)) {
+		// The time is checked last, or a table whose files take all of it to list would never be merged.
+		for len(bins) > 0 {
 			var merges []*job
 			merges, bins = u.nextCommit(bins)
 			if err := u.writeMerges(ctx, merges, layout); err != nil {
@@ -56,10 +60,10 @@ func (u *upkeep) compact(ctx context.Context) error {
 			for _, m := range merges {
 				damage = cmp.Or(damage, m.failure)
 			}
-		}
-		if len(bins) > 0 {
-			u.schedule.unfinished = true
-			return damage
+			if !u.Until.IsZero() && !now().Before(u.Until) {
+				u.schedule.unfinished = true
+				return damage
+			}
 		}
 		if u.done.Merged-before.Merged <= u.done.Written-before.Written {
 			return damage
@@ -104,13 +108,13 @@ func liveSize(files []File) (size int64) {
 
 // writeMerges writes as many merges at once as memory allows.
 func (u *upkeep) writeMerges(ctx context.Context, merges []*job, layout Layout) error {
-	memory := semaphore.NewWeighted(u.Memory)
+	memory, overhead := semaphore.NewWeighted(u.Memory), mergeMemory+columnMemory*leaves(layout.Schema.Type())
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelMerges)
 	for _, m := range merges {
 		group.Go(func() error {
 			// Others' files may be compressed harder than ours.
-			room := min(u.Memory, 2*liveSize(m.From)+mergeMemory)
+			room := min(u.Memory, 2*liveSize(m.From)+overhead)
 			if err := memory.Acquire(ctx, room); err != nil {
 				return err
 			}
@@ -123,6 +127,13 @@ func (u *upkeep) writeMerges(ctx context.Context, merges []*job, layout Layout) 
 		})
 	}
 	return group.Wait()
+}
+
+func leaves(t schema.Type) (n int64) {
+	for _, f := range t.Fields {
+		n += leaves(f.Type)
+	}
+	return max(n, 1)
 }
 
 // writeMerge keeps the files' partition values, and does not work them out again from the
