@@ -87,11 +87,12 @@ func (c *changer) decode(ctx context.Context, at place, contents plan.Contents) 
 	if err := c.checkKafkaKey(at); err != nil {
 		return err
 	}
-	if c.event.Op == cdc.Delete && len(c.target.key) == 0 {
+	switch {
+	case c.event.Op == cdc.Delete && len(c.target.key) == 0:
 		return c.learnKey(at, 0)
-	} else if c.event.Op == cdc.Delete {
+	case c.event.Op == cdc.Delete:
 		return c.remove(at, c.deletion(), c.target.keyPlans)
-	} else if c.event.Unusable != nil {
+	case c.event.Unusable != nil:
 		return c.event.Unusable
 	}
 	return c.decodeRows(ctx, at, contents)

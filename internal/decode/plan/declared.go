@@ -17,18 +17,19 @@ import (
 func (d *Declared) addTime(to *batch.Column, value []byte) scalar.Fit {
 	t := scalar.ParseTime(value)
 	var count scalar.Number
-	if d.Unit == Day && count.Parse(value) {
+	switch {
+	case d.Unit == Day && count.Parse(value):
 		days, whole := count.Int()
 		if !whole || days < scalar.MinMicros/scalar.MicrosPerDay || days > scalar.MaxMicros/scalar.MicrosPerDay {
 			return scalar.None
 		}
 		t.Micros, t.Fit = days*scalar.MicrosPerDay, scalar.Exact
-	} else if d.Unit != 0 && count.Parse(value) {
+	case d.Unit != 0 && count.Parse(value):
 		scale := int(math.Round(math.Log10(float64(d.Unit) / float64(time.Microsecond))))
 		micros, fit := count.Decimal(18, scale)
 		t.Micros, _ = micros.Int()
 		t.Fit = fit
-	} else if t.Offset != 0 || to.Kind == schema.Timestamp {
+	case t.Offset != 0 || to.Kind == schema.Timestamp:
 		return scalar.None
 	}
 	if t.Fit != scalar.Exact || t.Micros < scalar.MinMicros || t.Micros > scalar.MaxMicros {

@@ -7,7 +7,6 @@ import (
 
 // route stands for an object or list on the way to selected values, and has no column.
 type route struct {
-	ignore
 	// found, if set, notes the route's own value for a filter.
 	found *expr.Value
 	// rest takes the fields and elements that nothing selects.
