@@ -181,7 +181,9 @@ func (w *Worker) decodeRecord(ctx context.Context, at place) error {
 		return plan.ErrFramed
 	}
 	contents, err := w.scanner.Start(ctx, at.Value, at.Headers)
-	if err != nil {
+	if errors.Is(err, fault.ErrFinal) {
+		return fmt.Errorf("%s: %w", at, err)
+	} else if err != nil {
 		return err
 	}
 	if contents.Tombstone {

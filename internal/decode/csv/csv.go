@@ -1,7 +1,8 @@
 // Package csv walks delimited text along a plan: RFC 4180, and what spreadsheets make of it.
 //
 // Each message is read by itself, since any worker may get any record. Where a message
-// can be read in two ways, it is refused with the setting that decides.
+// can be read in two ways, it is refused with the setting that decides. Where it shows
+// that other messages would be misread, the run stops.
 package csv
 
 import (
@@ -14,6 +15,7 @@ import (
 
 	"landfall/internal/decode/plan"
 	"landfall/internal/decode/text"
+	"landfall/internal/fault"
 	"landfall/internal/record"
 )
 
@@ -43,6 +45,8 @@ type scanner struct {
 
 	last                       *header
 	lastWritten, lastDelimiter []byte
+	// used is the header of the last message with rows, and doubtful the last that stood above only words.
+	used, doubtful *header
 
 	message
 }
@@ -53,6 +57,7 @@ type message struct {
 	header *header // nil before the first line
 	headed bool    // it has a header line
 	spaced bool    // that line has a space after each delimiter
+	moved  bool    // it has the given names in another order
 	rows   int
 	extra  int // how many empty fields its rows have beyond the names
 }
@@ -69,8 +74,12 @@ func (s *scanner) Start(_ context.Context, value []byte, _ []record.Header) (_ p
 			err = s.takeLine(first, start, i)
 		}
 	}
-	if err == nil && s.rows == 0 && s.header != nil && s.header != s.given {
+	switch {
+	case err != nil, s.header == nil, s.header == s.given:
+	case s.rows == 0:
 		err = s.onlyHeader()
+	case s.header != s.used && s.given == nil && s.Header == nil:
+		err = s.changeHeader()
 	}
 	return plan.Contents{Rows: s.rows}, err
 }
@@ -148,8 +157,11 @@ func (s *scanner) firstLine(line []field, written []byte) (headed bool, err erro
 		return true, nil
 	}
 	if h := s.reordered(line); h != nil {
-		s.header = h
+		s.header, s.moved = h, true
 		return true, nil
+	}
+	if s.Header == nil && s.resembles(line) {
+		return false, errors.New("the first line holds some of the names in format.csv.columns, and may be a header; correct those, or set format.csv.header to true or false")
 	}
 	if s.Header != nil {
 		renamed := *s.given // a header of its own, so that a line with no rows under it is refused
@@ -159,6 +171,11 @@ func (s *scanner) firstLine(line []field, written []byte) (headed bool, err erro
 }
 
 func (s *scanner) onlyHeader() error {
+	if s.moved {
+		return fault.WithHint(
+			fault.Final("the message is only a header line, with the names of format.csv.columns in another order, so the rows after it would be misread"),
+			"Put format.csv.columns in that order. If the rows before it have the old one, load those first, with --end.")
+	}
 	if s.given != nil {
 		return errors.New("the message is only a header line, and not the names of format.csv.columns in their order; correct those, or if it is a row, leave format.csv.header out")
 	}

@@ -3,14 +3,18 @@ package csv_test
 import (
 	stdcsv "encoding/csv"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
+	"landfall/internal/decode"
 	"landfall/internal/decode/csv"
 	"landfall/internal/decode/formattest"
+	"landfall/internal/fault"
+	"landfall/internal/schema"
 )
 
 var (
@@ -53,8 +57,13 @@ func TestMessages(t *testing.T) {
 		"piped with spaces":      {csv.Options{Columns: given}, lines{"1, Ann, Oslo", `2, "Lee, Bo",`}, people},
 		"piped with no names":    {csv.Options{}, lines{"id,name", "1,Ann"}, lines{"dead 0: ...format.csv.columns", "dead 1: ...format.csv.columns..."}},
 		"piped with header true": {csv.Options{Columns: given, Header: yes}, lines{"1,Ann,Oslo"}, lines{"dead 0: ...leave format.csv.header out"}},
-		"header in another order": {csv.Options{Columns: given}, lines{"city,id,name", "id,city,name\n1,Oslo,Ann\n2,,\"Lee, Bo\""},
-			lines{"id long, city string, name string", `1 | "Oslo" | "Ann"`, `2 | null | "Lee, Bo"`, "dead 0: ...in their order..."}},
+		"header in another order": {csv.Options{Columns: given}, lines{"id,city,name\n1,Oslo,Ann\n2,,\"Lee, Bo\""},
+			lines{"id long, city string, name string", `1 | "Oslo" | "Ann"`, `2 | null | "Lee, Bo"`}},
+		"header partly renamed": {csv.Options{Columns: given}, lines{"ID,Full Name,City", "Nr,Name,City\n1,Ann,Oslo", "3,name,city"},
+			lines{"id long, name string, city string", `3 | "name" | "city"`, "dead 0: ...format.csv.header...", "dead 1: ...format.csv.header..."}},
+		"addresses as names": {csv.Options{}, lines{"Ann,a@example.com\nBo,b@example.com"}, lines{"dead 0: the first line should name the fields..."}},
+		"headers that change": {csv.Options{}, lines{"a,b\nw,x", "a,c\ny,z", "d,e\n1,2"},
+			lines{"a string, b string, c string, d long, e long", `"w" | "x" | ...`, `"y" | null | "z" | ...`, "... | 1 | 2"}},
 		"header renamed":   {csv.Options{Columns: given, Header: yes}, lines{"Nr,Navn,By\n1,Ann,Oslo\n2,\"Lee, Bo\","}, people},
 		"names as data":    {csv.Options{Columns: lines{"a", "b"}, Header: no}, lines{"a,b"}, lines{"a string, b string", `"a" | "b"`}},
 		"no header at all": {csv.Options{}, lines{"1,Ann\n2,Bo"}, lines{`dead 0: the first line should name the fields, but holds "1"...`}},
@@ -92,6 +101,28 @@ func TestMessages(t *testing.T) {
 			formattest.Expect(t, formattest.Load(t, csv.Format{Options: c.options}, c.values...), c.want...)
 		})
 	}
+}
+
+func TestMessagesThatCondemnOthersStopTheRun(t *testing.T) {
+	for want, c := range map[string]struct {
+		options csv.Options
+		values  []string
+	}{
+		"t/0 at offset 0: ...in another order...": {csv.Options{Columns: given}, []string{"id,city,name", "1,Oslo,Ann"}},
+		"t/0 at offset 1: ...both may be rows":    {csv.Options{}, []string{"Ann,Oslo\nBo,Rome", "Cy,Bern\nDi,Riga"}},
+	} {
+		_, err := formattest.Worker(t, csv.Format{Options: c.options}, decode.Options{}).Decode(t.Context(), formattest.Runs(c.values...))
+		if formattest.Expect(t, []string{fmt.Sprint(err)}, want); !errors.Is(err, fault.ErrFinal) {
+			t.Errorf("%v does not stop the run", err)
+		}
+	}
+}
+
+func TestDeclaredNumbersMayBePadded(t *testing.T) {
+	options := decode.Options{Columns: []decode.Column{{Column: "n", Type: schema.Type{Kind: schema.Int}}}}
+	w := formattest.Worker(t, csv.Format{}, options)
+	formattest.Expect(t, formattest.Describe(formattest.Decode(t, w, formattest.Runs("n\n007\n+49\n-0042\n000\n 12 ", "n\n0x1", "n\n+-1", "n\n01.5"))),
+		"n int", "7", "49", "-42", "0", "12", "dead 1: ...", "dead 2: ...", `dead 3: n holds "01.5"...`)
 }
 
 func TestWrongOptionsAreRefused(t *testing.T) {

@@ -3,10 +3,12 @@ package csv
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"landfall/internal/decode/plan"
+	"landfall/internal/fault"
 	"landfall/internal/scalar"
 )
 
@@ -82,6 +84,34 @@ func (s *scanner) reordered(line []field) *header {
 	return newHeader(names)
 }
 
+// resembles reports whether line is only words, of which half or more are given names.
+func (s *scanner) resembles(line []field) bool {
+	isName := func(f field) bool { return s.given.index(bytes.TrimSpace(s.text(f))) >= 0 }
+	if len(line) != len(s.given.names) || !isName(line[0]) && !isName(line[len(line)-1]) { // which spares rows the rest
+		return false
+	}
+	names := len(slices.DeleteFunc(slices.Clone(line), func(f field) bool { return !s.filled(f) || !isName(f) }))
+	return 2*names >= len(line) && !slices.ContainsFunc(s.words(line), looksLikeData)
+}
+
+// changeHeader notes a new header. A row of words passes for one, but two such rows seldom
+// have a word in common, and the headers of one table mostly do.
+func (s *scanner) changeHeader() error {
+	before, now := s.doubtful, s.header
+	if slices.ContainsFunc(s.words(s.fields[:len(now.names)]), looksLikeData) {
+		s.used = now
+		return nil
+	}
+	shared := func(name []byte) bool { return before.index(name) >= 0 }
+	if before == nil || len(before.names) != len(now.names) || slices.ContainsFunc(now.written, shared) {
+		s.used, s.doubtful = now, now
+		return nil
+	}
+	return fault.WithHint(
+		fault.Final("the first line starts with %.40q and shares no name with that of an earlier message, which starts with %.40q, so both may be rows", now.written[0], before.written[0]),
+		"Name the fields in format.csv.columns or, if such lines are headers, set format.csv.header to true.")
+}
+
 // index returns the place of the name that word is, in any case, or -1.
 func (h *header) index(word []byte) int {
 	for i, name := range h.written {
@@ -119,8 +149,11 @@ func (s *scanner) readHeader(line []field, written []byte) (*header, error) {
 	return h, nil
 }
 
-// looksLikeData reports whether word is a number or a time, which few names are.
+// address matches e-mail addresses, URLs and UUIDs.
+var address = regexp.MustCompile(`^(\S+@\S+\.\pL+|https?://\S+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$`)
+
+// looksLikeData reports whether word is a number, a time or an address, which few names are.
 func looksLikeData(word string) bool {
 	digits := strings.Trim(word, "0123456789+-.,:/ ") == "" && strings.ContainsAny(word, "0123456789")
-	return digits || scalar.ParseTime([]byte(word)).Fit != scalar.None
+	return digits || scalar.ParseTime([]byte(word)).Fit != scalar.None || address.MatchString(word)
 }

@@ -12,6 +12,7 @@ import (
 	"landfall/internal/decode/text"
 	"landfall/internal/option"
 	"landfall/internal/record"
+	"landfall/internal/scalar"
 )
 
 // Options are the settings under format.fixed.
@@ -161,27 +162,12 @@ func (s *scanner) Walk(row int, into *plan.Node) error {
 		case len(value) == 0:
 			n.Null()
 		case f.Pad == "zeros":
-			n.Loose(s.dropZeros(value))
+			s.number = scalar.AppendUnpadded(s.number[:0], value)
+			n.Loose(s.number)
 		default:
 			n.Loose(value)
 		}
 	}
 	object.Close()
 	return nil
-}
-
-// dropZeros turns +0042 into 42, -000.5 into -0.5 and 0000 into 0.
-func (s *scanner) dropZeros(value []byte) []byte {
-	s.number = s.number[:0]
-	if len(value) > 1 && (value[0] == '-' || value[0] == '+') && value[1]-'0' <= 9 {
-		if value[0] == '-' {
-			s.number = append(s.number, '-')
-		}
-		value = value[1:]
-	}
-	for len(value) > 1 && value[0] == '0' && value[1]-'0' <= 9 {
-		value = value[1:]
-	}
-	s.number = append(s.number, value...)
-	return s.number
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"bytes"
 	"slices"
 	"strconv"
 
@@ -82,6 +83,12 @@ func (c *column) convert(n *Node, f expr.Form, value []byte) scalar.Fit {
 	}
 	if to.AddText(value) {
 		return scalar.Exact
+	}
+	// Text of no stated type is a padded number only where the user says that it is a number.
+	if f == expr.Loose && c.declared != nil && !c.strict && to.Kind != schema.Binary {
+		if n.row.text = scalar.AppendUnpadded(n.row.text[:0], bytes.TrimSpace(value)); parsed.Parse(n.row.text) {
+			return to.AddNumber(&parsed)
+		}
 	}
 	return scalar.None
 }
