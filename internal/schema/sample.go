@@ -82,8 +82,12 @@ func (s *Sample) Text(text []byte) {
 // they are of several classes, the column is then text.
 func (s *Sample) Loose() { s.loose = true }
 
-// Object notes an object.
-func (s *Sample) Object() { s.see(classObject) }
+// Object notes an object. It wins over loose text, which XML can keep in one of its fields.
+func (s *Sample) Object() {
+	if s.see(classObject); s.loose && s.first < classObject {
+		s.first = classObject
+	}
+}
 
 // Field returns the sample of an object's field.
 func (s *Sample) Field(name string) *Sample {

@@ -151,8 +151,21 @@ func (n *Node) Loose(v []byte) {
 // as an XML element would. Where the column is a list, it is a list of one.
 func (n *Node) Single() *Node { return n.role.single(n) }
 
-// Structured reports whether the value's column is a struct.
-func (n *Node) Structured() bool { return n.direct == schema.Struct }
+// Structured reports whether the value's column is a struct, or a path leads on to one of its fields.
+func (n *Node) Structured() bool { return n.direct == schema.Struct || n.Passed() }
+
+// Passed reports whether paths lead through the value by name, and so expect no list.
+func (n *Node) Passed() bool {
+	r, ok := n.role.(*route)
+	return ok && len(r.elements) == 0 && len(n.fields.byName) > 0
+}
+
+// Compared reports whether a filter looks at the value itself. It may then be told twice,
+// and the filter sees the last.
+func (n *Node) Compared() bool {
+	r, ok := n.role.(*route)
+	return ok && r.found != nil
+}
 
 func (n *Node) putText(f expr.Form, text []byte) {
 	n.row.text = text

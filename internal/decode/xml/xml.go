@@ -11,6 +11,7 @@ import (
 
 	"landfall/internal/decode/plan"
 	"landfall/internal/decode/text"
+	"landfall/internal/expr"
 	"landfall/internal/record"
 )
 
@@ -41,6 +42,7 @@ type scanner struct {
 	Format
 	parser
 	rootField plan.Name
+	err       error // of the walk
 
 	declared string // the encoding that decoder reads
 	decoder  *text.Decoder
@@ -101,7 +103,7 @@ func declaredEncoding(value []byte) []byte {
 
 func (s *scanner) Walk(_ int, into *plan.Node) error {
 	root := &s.nodes[0]
-	switch {
+	switch s.err = nil; {
 	case s.RootField != "":
 		object := into.Object()
 		object.Named(&s.rootField).Text(root.name.Bytes())
@@ -111,14 +113,17 @@ func (s *scanner) Walk(_ int, into *plan.Node) error {
 	default:
 		s.walk(root, into)
 	}
-	return nil
+	return s.err
 }
 
 func (s *scanner) walk(e *node, into *plan.Node) {
 	switch {
 	case into.Ignored():
 	case e.first != 0, into.Structured() && !e.null:
-		s.walkFields(e, into.Object())
+		// Attributes that only some records have must not change what a condition means.
+		if s.walkFields(e, into.Object()); into.Compared() && !e.text.empty() && e.markup.empty() {
+			into.Loose(e.text.of(s.texts))
+		}
 	case e.null:
 		into.Null()
 	default:
@@ -136,11 +141,7 @@ func (s *scanner) walkFields(e *node, object *plan.Node) {
 		case child.again == 0:
 			s.walk(child, object.Named(&child.name.Name).Single())
 		default:
-			list := object.Named(&child.name.Name).List()
-			for j := i; j != 0; j = s.nodes[j].again {
-				s.walk(&s.nodes[j], list.Element())
-			}
-			list.Close()
+			s.walkRepeats(i, object.Named(&child.name.Name))
 		}
 	}
 	if !e.text.empty() {
@@ -150,4 +151,18 @@ func (s *scanner) walkFields(e *node, object *plan.Node) {
 		object.Named(&markupField).Text(e.markup.of(s.data))
 	}
 	object.Close()
+}
+
+// walkRepeats tells the element at i and its namesakes as a list. A path written for a
+// lone one would find nothing there, so it fails the record.
+func (s *scanner) walkRepeats(i int32, into *plan.Node) {
+	if into.Passed() {
+		name := expr.Quote(s.nodes[i].name.String())
+		s.err = &plan.Misfit{Path: name, Problem: fmt.Sprintf("repeats, and a path in columns or where does not say which is meant; write %s[0] for the first", name)}
+	}
+	list := into.List()
+	for ; i != 0; i = s.nodes[i].again {
+		s.walk(&s.nodes[i], list.Element())
+	}
+	list.Close()
 }

@@ -14,6 +14,7 @@ import (
 	"landfall/internal/decode/formattest"
 	"landfall/internal/decode/xml"
 	"landfall/internal/expr"
+	"landfall/internal/schema"
 )
 
 func TestDocuments(t *testing.T) {
@@ -21,6 +22,8 @@ func TestDocuments(t *testing.T) {
 	for name, c := range map[string]struct{ values, want lines }{
 		"attributes and types": {lines{"\uFEFF<?xml version='1.0'?>\r\n<!-- c --><o id='7'>\r\n  <id>007</id>\r\n  <price cur=\"EUR\">1.5</price>\r\n</o>\r\n", "<o><price>2</price></o>"},
 			lines{"@id long, id string, price struct<`@cur`:string,`#text`:double>", `7 | "007" | {"@cur":"EUR","#text":1.5}`, `null | null | {"@cur":null,"#text":2.0}`}},
+		"attributes later": {lines{"<o><p>1</p></o>", `<o><p c="E">2</p></o>`},
+			lines{"p struct<`@c`:string,`#text`:long>", `{"@c":null,"#text":1}`, `{"@c":"E","#text":2}`}},
 		"repeats": {lines{"<o><i><n>1</n></i><s>x</s></o>", "<o><i><n>2</n></i><s>y</s><i><n>3</n></i></o>"},
 			lines{"i array<struct<n:long>>, s string", `[{"n":1}] | "x"`, `[{"n":2},{"n":3}] | "y"`}},
 		"empty and nil": {lines{`<o xmlns:i="http://www.w3.org/2001/XMLSchema-instance"><n/><s/><t i:nil="true"/></o>`, "<o><n>1</n><s>x</s><t> y </t></o>", "<o/>"},
@@ -52,6 +55,21 @@ func TestLaterShapesLoseNothing(t *testing.T) {
 	formattest.Decode(t, w, formattest.Runs("<o><one>a</one><many>1</many><many>2</many></o>"))
 	formattest.Expect(t, formattest.Describe(formattest.Decode(t, w, formattest.Runs("<o><one>b</one><one>c</one><many>3</many></o>"))),
 		"one string, many array<long>", `null | [3] | rescued {"one":["b","c"]}`)
+}
+
+func TestPathsHoldWhateverShapeAnElementTakes(t *testing.T) {
+	options := decode.Options{Where: &expr.Where{}, OtherColumns: "drop", Columns: make([]decode.Column, 2)}
+	err := options.Where.UnmarshalText([]byte("p > 1"))
+	for i, path := range []string{"p.`#text`", "i.s"} {
+		options.Columns[i].Type.Kind = schema.String
+		err = errors.Join(err, options.Columns[i].SourcePath.UnmarshalText([]byte(path)))
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	runs := formattest.Runs("<o><p>2</p><i><s>a</s></i></o>", `<o><p c="E">3</p></o>`, `<o><p c="E">1</p></o>`, "<o><p>4</p><i><s>b</s></i><i><s>c</s></i></o>")
+	formattest.Expect(t, formattest.Describe(formattest.Decode(t, formattest.Worker(t, xml.Format{}, options), runs)),
+		"#text string, s string", `"2" | "a"`, `"3" | null`, "dead 3: i repeats...i[0]...", "filtered 1")
 }
 
 func TestRecordsCostNoAllocations(t *testing.T) {
