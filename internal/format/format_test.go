@@ -305,3 +305,16 @@ func TestMissingAndClashingSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestSchemaFileDoesNotStandForTwoSchemas(t *testing.T) {
+	o := format.Options{Value: "avro", SchemaFile: option.Path(filepath.Join(t.TempDir(), "n.avsc"))}
+	if err := os.WriteFile(string(o.SchemaFile), []byte(`"int"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	records := decodetest.Values(framed(1, "\x02"), framed(2, "\x02\x02"), framed(1, "\x04"), framed(3, "\x06"))
+	if _, err := try(t, open(t, o), records...); !errors.Is(err, fault.ErrFinal) || !strings.Contains(err.Error(), "names schema 3, an earlier one names schema 1") {
+		t.Errorf("got %v", err)
+	}
+	o.Framed = new(true)
+	decodetest.Expect(t, open(t, o), records, "value int", `{"value":1}`, `{"value":2}`, `{"value":3}`, "dead: left over")
+}

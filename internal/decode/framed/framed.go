@@ -72,9 +72,24 @@ type scanner struct {
 	last          plan.Scanner
 	lastID        registry.ID
 	discard       *plan.Node
+	// Without Schemas, named is the current record's id, and fitted the one that File has read.
+	named, fitted registry.ID
 }
 
-func (s *scanner) Walk(row int, into *plan.Node) error { return s.current.Walk(row, into) }
+// Walk stops the run once a file has read the Avro of two schemas. At most one is the
+// file's, and Avro under a wrong schema may give wrong values and no error.
+func (s *scanner) Walk(row int, into *plan.Node) error {
+	err := s.current.Walk(row, into)
+	if err != nil || s.named == s.fitted || s.current == s.bare || s.Type != registry.Avro || s.Prefixed != nil {
+		return err
+	}
+	if s.fitted != (registry.ID{}) {
+		return fault.WithHint(fault.Final("one record names %s, an earlier one names %s, and the schema file cannot be both", s.named, s.fitted),
+			"Set format.registry.url or, if the file describes the bytes of all those schemas, format.framed: true.")
+	}
+	s.fitted = s.named
+	return nil
+}
 
 func (s *scanner) Start(ctx context.Context, data []byte, headers []record.Header) (plan.Contents, error) {
 	for i := len(headers) - 1; i >= 0; i-- {
@@ -100,14 +115,14 @@ func (s *scanner) startBare(ctx context.Context, data []byte) (plan.Contents, er
 
 // startEither reads data in the one way that accounts for all its bytes.
 func (s *scanner) startEither(ctx context.Context, data []byte) (plan.Contents, error) {
-	if _, err := s.startBare(ctx, data); err != nil || s.Walk(0, s.discard) != nil {
+	if _, err := s.startBare(ctx, data); err != nil || s.current.Walk(0, s.discard) != nil {
 		return s.startByPrefix(ctx, data)
 	}
 	_, err := s.startByPrefix(ctx, data)
 	if _, outage := errors.AsType[*plan.Outage](err); outage || errors.Is(err, fault.ErrFinal) {
 		return plan.Contents{}, err
 	}
-	if err == nil && s.Walk(0, s.discard) == nil {
+	if err == nil && s.current.Walk(0, s.discard) == nil {
 		return plan.Contents{}, errAmbiguous
 	}
 	return s.startBare(ctx, data)
@@ -151,7 +166,9 @@ func cutID(data []byte) (id registry.ID, rest []byte, ok bool) {
 
 // choose sets the current scanner by an id and what follows it, and returns what is left of that.
 func (s *scanner) choose(ctx context.Context, id registry.ID, rest []byte, guess bool) ([]byte, error) {
-	if s.Schemas != nil && (id != s.lastID || len(s.byID) == 0) {
+	if s.Schemas == nil {
+		s.named = id
+	} else if id != s.lastID || len(s.byID) == 0 {
 		next, err := s.scannerOf(ctx, id, guess)
 		if err != nil {
 			return nil, err
