@@ -67,6 +67,7 @@ type process struct {
 	start     time.Time
 	turns     *engine.Turns
 	several   bool // whether there may be more than one table
+	readers   readers
 
 	mu       sync.Mutex
 	total    engine.Progress
@@ -109,7 +110,7 @@ func (x *process) run(ctx context.Context, pipelines []*config.Pipeline) ([]Repo
 			return reports, prefixed(j.prefix, err)
 		}
 	}
-	if err := consistent(ctx, pipelines); err != nil {
+	if err := x.readers.admitAll(ctx, pipelines); err != nil {
 		return reports, err
 	}
 	var running sync.WaitGroup
@@ -157,6 +158,7 @@ func (j *job) runTable(ctx context.Context, table *config.Pipeline, c engine.Con
 	}
 	defer c.Table.Close()
 	c.Options.Memory, c.Turns, c.Progress = j.memory, j.turns, j.meter()
+	c.Source = admitted{c.Source, table, &j.readers}
 	run := engine.Load
 	if j.streaming {
 		run = engine.Stream
