@@ -62,6 +62,9 @@ func (c Config) Settings() string {
 	if c.CDC != nil {
 		settings += " cdc=" + c.CDC.Settings()
 	}
+	if c.others() != plan.Keep {
+		settings += " other_columns=" + string(c.others())
+	}
 	if c.Where != nil {
 		settings += " where=" + c.Where.String()
 	}

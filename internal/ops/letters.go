@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"landfall/internal/config"
+	"landfall/internal/decode"
 	"landfall/internal/dest"
 	"landfall/internal/engine"
 	"landfall/internal/fault"
+	"landfall/internal/ledger"
 	"landfall/internal/record"
 )
 
@@ -34,7 +36,7 @@ func (f LetterFilter) picks(l record.DeadLetter) bool {
 
 // DeadLetters calls visit with each of the dead letters picked, until it returns false.
 func DeadLetters(ctx context.Context, p *config.Pipeline, filter LetterFilter, visit func(record.DeadLetter) bool) error {
-	return readLetters(ctx, p, func(table readable) error {
+	return readLetters(ctx, p, func(table readable, _ *ledger.Ledger) error {
 		for letter, err := range table.DeadLetters(ctx) {
 			if err != nil || filter.picks(letter) && !visit(letter) {
 				return err
@@ -49,8 +51,11 @@ func DeadLetters(ctx context.Context, p *config.Pipeline, filter LetterFilter, v
 func Replay(ctx context.Context, p *config.Pipeline, filter LetterFilter, log *slog.Logger) (Result, []record.DeadLetter, error) {
 	start := time.Now()
 	var done engine.Replayed
-	err := readLetters(ctx, p, func(table readable) (err error) {
+	err := readLetters(ctx, p, func(table readable, l *ledger.Ledger) (err error) {
 		c := configOf(p, log)
+		if err := checkSettingsGiven(p, c.Decode, l); err != nil {
+			return err
+		}
 		c.Table = table
 		done, err = engine.Replay(ctx, c, table, filter.picks)
 		return err
@@ -58,11 +63,23 @@ func Replay(ctx context.Context, p *config.Pipeline, filter LetterFilter, log *s
 	return resultSince(start, done.Counts), done.Failing, err
 }
 
-func readLetters(ctx context.Context, p *config.Pipeline, use func(readable) error) error {
+// checkSettingsGiven refuses to replay under mere defaults what was read under other
+// settings. That would retire letters for rows and columns that were never wanted.
+func checkSettingsGiven(p *config.Pipeline, c decode.Config, l *ledger.Ledger) error {
+	defaults := decode.Config{Formats: decode.Formats{Name: "json"}}.Settings()
+	if p.File != "" || len(c.Columns) > 0 || c.Settings() != defaults || len(l.Covered) == 0 ||
+		slices.ContainsFunc(l.Covered, func(r ledger.Range) bool { return r.Note == defaults }) {
+		return nil
+	}
+	return fault.WithHint(fault.Usage("the table was loaded with the settings %q, and this replay has none of them", l.Covered[len(l.Covered)-1].Note),
+		"Give the pipeline's file, or its settings with --set. To replay with the defaults, give a file that has only those.")
+}
+
+func readLetters(ctx context.Context, p *config.Pipeline, use func(readable, *ledger.Ledger) error) error {
 	return read(ctx, p, func(table readable, head dest.Head) error {
 		switch {
 		case head.Ledger != nil:
-			return use(table)
+			return use(table, head.Ledger)
 		case len(head.Others) > 0: // an empty list would pass for "no dead letters"
 			names := strings.Join(slices.Sorted(maps.Keys(head.Others)), ", ")
 			return fault.WithHint(fault.Usage("%s has no pipeline named %q", p.Destination, p.Name), "Pick one with --name: %s", names)
