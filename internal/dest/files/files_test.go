@@ -88,6 +88,38 @@ func TestLinesOfAnyLengthCrossBlocks(t *testing.T) {
 	}
 }
 
+func TestSparseRowsWaitInLittleMemory(t *testing.T) {
+	s := &schema.Schema{}
+	for i := range 1000 {
+		s.Fields = append(s.Fields, schema.NewField(fmt.Sprintf("%0100d", i), schema.Type{Kind: schema.Long}))
+	}
+	var sparse []string
+	for i := range 250 {
+		sparse = append(sparse, fmt.Sprintf(`{"%0100d":%d}`, i, i))
+	}
+	e := encoding{jsonlFormat, "none", false}
+	l := e.newEncoder(s).(*lines)
+	defer l.Close()
+	rows := build(t, s, sparse...)
+	l.Add(rows)
+	held := len(slices.Concat(l.pieces...))
+	for _, b := range l.rest {
+		held += len(b.frame)
+	}
+	body, err := l.finish()
+	must(t, err)
+	if int64(held) > body.Size()/2 || l.Size() < body.Size() {
+		t.Errorf("a file of %d bytes holds %d, and counts as %d", body.Size(), held, l.Size())
+	}
+	file, err := io.ReadAll(body)
+	must(t, err)
+	got, err := decodeFile(e, string(file), s)
+	must(t, err)
+	if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(batchtest.JSON(rows)))) {
+		t.Errorf("%d rows came back changed", len(got))
+	}
+}
+
 func TestCSVAsWritten(t *testing.T) {
 	s := &schema.Schema{Fields: slices.Concat(plain.Fields, []schema.Field{
 		schema.NewField("=list", schema.ListOf(schema.Type{Kind: schema.String})), schema.OwnFields()[0]})}

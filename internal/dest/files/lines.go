@@ -19,6 +19,9 @@ const (
 	blockSize = 256 << 10
 	// blockFull leaves room for one more line, so that a block seldom has to grow.
 	blockFull = blockSize - 4<<10
+	// plainBlocks is how many blocks of one batch are held as they are. More come of sparse
+	// rows, whose nulls can take a thousand times the memory that was set aside for the records.
+	plainBlocks = 32
 )
 
 type block = [blockSize]byte
@@ -43,12 +46,14 @@ type lines struct {
 
 	mu     sync.Mutex
 	pieces [][]byte
+	// rest follows the pieces. It counts in size as the text that it stands for, which keeps files small.
+	rest []squeezed
 }
 
 func newLines(c codec, header []byte, appendLine func([]byte, *batch.Batch, int32) []byte) *lines {
 	l := &lines{codec: c, appendLine: appendLine}
 	if header != nil {
-		l.keep(l.pack(header))
+		l.keep(l.codec.pack(header))
 	}
 	return l
 }
@@ -60,27 +65,31 @@ func (l *lines) Add(rows *batch.Batch) {
 		if text = l.appendLine(text, rows, row); len(text) < blockFull {
 			continue
 		}
-		if l.codec.compress == nil {
+		switch {
+		case l.codec.compress != nil:
+			done, text = append(done, l.codec.pack(text)), text[:0]
+		case len(done) < plainBlocks:
 			done, text = append(done, text), newBlock()
-		} else {
-			done, text = append(done, l.pack(text)), text[:0]
+		default:
+			l.squeeze(text)
+			text = text[:0]
 		}
 	}
 	if len(text) > 0 {
-		done = append(done, l.pack(text))
+		done = append(done, l.codec.pack(text))
 	}
 	freeBlock(text)
 	l.keep(done...)
 }
 
 // pack returns text as it is stored, in memory of its own.
-func (l *lines) pack(text []byte) []byte {
-	if l.codec.compress == nil {
+func (c codec) pack(text []byte) []byte {
+	if c.compress == nil {
 		return slices.Clone(text)
 	}
 	scratch := newBlock()
 	defer freeBlock(scratch)
-	return slices.Clone(l.codec.compress(scratch, text))
+	return slices.Clone(c.compress(scratch, text))
 }
 
 func (l *lines) keep(done ...[]byte) {
@@ -92,15 +101,28 @@ func (l *lines) keep(done ...[]byte) {
 	}
 }
 
+func (l *lines) squeeze(text []byte) {
+	b := squeezed{codecs["zstd"].pack(text), int64(len(text))}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.rest = append(l.rest, b)
+	l.size.Add(b.size)
+}
+
 func (l *lines) Size() int64 { return l.size.Load() }
 
-func (l *lines) finish() (body, error) { return pieces.NewReader(l.pieces), nil }
+func (l *lines) finish() (body, error) {
+	if len(l.rest) > 0 {
+		return withSqueezed(pieces.NewReader(l.pieces), l.rest), nil
+	}
+	return pieces.NewReader(l.pieces), nil
+}
 
 func (l *lines) Close() {
 	for _, piece := range l.pieces {
 		freeBlock(piece)
 	}
-	l.pieces = nil
+	l.pieces, l.rest = nil, nil
 	l.size.Store(0)
 }
 
