@@ -46,7 +46,7 @@ func Open(_ context.Context, options Options, pipeline string, _ *slog.Logger) (
 
 // New returns the files in a store, which stands for the location and folder of options.
 func New(st store.Store, options Options, pipeline string) *Table {
-	return &Table{publish.New(st, ownFolder(options.Prefix), pipeline, publisher{st, options}), st, options.encoding()}
+	return &Table{publish.New(st, stored.PlainFolder(options.Prefix), pipeline, publisher{st, options}), st, options.encoding()}
 }
 
 // Limits implements [dest.Table].
@@ -56,6 +56,12 @@ func (t *Table) Limits() schema.Limits {
 
 // Check implements [dest.Table].
 func (t *Table) Check(ctx context.Context) error {
+	if log, err := t.store.List(ctx, "_delta_log", ""); err != nil {
+		return err
+	} else if len(log) > 0 {
+		return fault.WithHint(fault.Usage("%s holds a Delta table, whose clean-up by other engines would delete plain files", t.store),
+			"Choose another location, or set destination.type: delta.")
+	}
 	if err := t.store.Check(ctx, "."); err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 
 	"landfall/internal/dest"
 	"landfall/internal/dest/lake/keyindex"
+	"landfall/internal/dest/stored"
+	"landfall/internal/fault"
 	"landfall/internal/ledger"
 	"landfall/internal/schema"
 	"landfall/internal/store"
@@ -116,7 +118,21 @@ func (t *Table) Check(ctx context.Context) error {
 		checks.Go(func() error { return t.store.Check(ctx, folder) })
 	}
 	checks.Go(func() error { return t.format.Check(ctx) })
+	if t.snapshot.Schema == nil {
+		checks.Go(func() error { return t.refusePlainFiles(ctx) })
+	}
 	return checks.Wait()
+}
+
+// refusePlainFiles keeps a new table out of their folder: their readers would find its
+// rows too, and other engines' clean-up would delete them.
+func (t *Table) refusePlainFiles(ctx context.Context) error {
+	prefixes, err := stored.PlainPrefixes(ctx, t.store)
+	if len(prefixes) > 0 {
+		return fault.WithHint(fault.Usage("%s holds plain files, so no table can be made there", t.store),
+			"To add to them, set destination.type: files, with their prefix and format. Or choose another location.")
+	}
+	return err
 }
 
 // NewBuffer implements [dest.Table].

@@ -22,9 +22,8 @@ import (
 	"landfall/internal/store"
 )
 
-// What a table keeps in its folder. No name has the extension of a data file.
+// What a table keeps in its folder, beside the ledger. No name has the extension of a data file.
 const (
-	LedgerName    = "ledger"
 	stagingFolder = "staging"
 	deadFolder    = "dead"
 	indexFolder   = "index"

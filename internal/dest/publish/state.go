@@ -65,7 +65,7 @@ type pipeline struct {
 
 // load reads the state afresh.
 func (t *Table) load(ctx context.Context) error {
-	name := t.path(LedgerName)
+	name := t.path(stored.LedgerName)
 	data, version, err := t.store.Load(ctx, name)
 	var s state
 	switch {
@@ -98,7 +98,7 @@ func (t *Table) swap(ctx context.Context, next state) (won bool, err error) {
 		return false, err
 	}
 	old := t.version
-	version, err := t.store.Swap(ctx, t.path(LedgerName), data, old)
+	version, err := t.store.Swap(ctx, t.path(stored.LedgerName), data, old)
 	if err == nil {
 		t.state, t.version = next, version
 		return true, nil

@@ -35,7 +35,7 @@ func (t *Table) sweep(ctx context.Context) error {
 // Of those that the state refers to, it returns only dead letters.
 func (t *Table) oldFiles(ctx context.Context) (map[string]bool, error) {
 	// Ages count back from a moment that neither clock, ours or the store's, has yet to reach.
-	ledger, err := t.store.Stat(ctx, t.path(LedgerName))
+	ledger, err := t.store.Stat(ctx, t.path(stored.LedgerName))
 	if err != nil {
 		return nil, err
 	}
