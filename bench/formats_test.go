@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"testing"
 
+	"landfall/internal/decode"
 	"landfall/internal/decode/decodetest"
 	"landfall/internal/format"
 	"landfall/internal/option"
@@ -24,7 +25,7 @@ func BenchmarkFormats(b *testing.B) {
 				key, event := orders.Next()
 				records[i] = record.Record{Key: key, Value: v.value(i, event)}
 			}
-			w, runs := decodetest.Worker(b, must(options.Open())), decodetest.Runs(records)
+			w, runs := decodetest.Worker(b, must(options.Open()), decode.Options{}), decodetest.Runs(records)
 			for b.Loop() {
 				if result := must(w.Decode(b.Context(), runs)); result.Rows.Rows() != len(records) {
 					b.Fatal(result.Letters[0].Reason)

@@ -9,7 +9,7 @@ import (
 	"landfall/internal/decode"
 	"landfall/internal/decode/connect"
 	"landfall/internal/decode/csv"
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/json"
 	"landfall/internal/decode/jsonschema"
 	"landfall/internal/expr"
@@ -45,9 +45,9 @@ func BenchmarkDecode(b *testing.B) {
 				_, event := orders.Next()
 				values[i] = string(c.records.value(i, event))
 			}
-			w, runs := formattest.Worker(b, c.format, c.options), formattest.Runs(values...)
+			w, runs := decodetest.Worker(b, decodetest.Of(c.format), c.options), decodetest.Runs(decodetest.Values(values...))
 			for b.Loop() {
-				formattest.Decode(b, w, runs)
+				decodetest.Decode(b, w, runs)
 			}
 			b.ReportMetric(float64(b.Elapsed())/float64(b.N*len(values)), "ns/record")
 		})

@@ -70,7 +70,7 @@ func framed(id uint32, payload string) string {
 }
 
 func try(t *testing.T, formats decode.Formats, records ...record.Record) (record.Counts, error) {
-	result, err := decodetest.Worker(t, formats).Decode(t.Context(), decodetest.Runs(records))
+	result, err := decodetest.Worker(t, formats, decode.Options{}).Decode(t.Context(), decodetest.Runs(records))
 	return result.Counts, err
 }
 

@@ -131,7 +131,8 @@ func FuzzAgainstALibrary(f *testing.F) {
 	f.Add([]byte(fuzzSeed + long(1) + fuzzSeed + long(0)))
 	scanner, reference := compile(f, fuzzed).Value.NewScanner(), library.MustParse(fuzzed)
 	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := decodetest.Render(scanner, data)
+		rows, err := decodetest.Render(scanner, data)
+		got := rows[0].Text
 		var value any
 		rest, refused := reference.Decode(data, &value)
 		if refused != nil || len(rest) > 0 {

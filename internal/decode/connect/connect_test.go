@@ -6,7 +6,7 @@ import (
 
 	"landfall/internal/decode"
 	"landfall/internal/decode/connect"
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/json"
 )
 
@@ -54,13 +54,13 @@ func TestTypes(t *testing.T) {
 		{`"type":"map","keys":{"type":"array","items":{"type":"int32"}},"values":{` + day + `}`, `[[[1],0]]`, "array<struct<key:array<int>,value:date>>", `[{"key":[1],"value":"1970-01-01"}]`},
 	} {
 		record := envelope(c.keys, c.value) // twice, since the second is known by its head
-		formattest.Expect(t, formattest.Load(t, connect.Format{}, record, record), "v "+c.column, c.want, c.want)
+		decodetest.Match(t, decodetest.Load(t, connect.Format{}, record, record), "v "+c.column, c.want, c.want)
 	}
 }
 
 func TestEnvelopesInAnyLayout(t *testing.T) {
 	const schema = `{"type":"struct","fields":[{` + day + `,"field":"v"}]}`
-	formattest.Expect(t, formattest.Load(t, connect.Format{},
+	decodetest.Match(t, decodetest.Load(t, connect.Format{},
 		`{"schema":`+schema+`,"payload":{"v":1}}`,
 		"\uFEFF{\r\n \"schema\" : "+schema+",\r\n \"payload\" : {\"more\":true,\"v\":2}\r\n}\r\n",
 		`{"payload":{"v":3},"schema":`+schema+`}`,
@@ -73,8 +73,8 @@ func TestEnvelopesInAnyLayout(t *testing.T) {
 }
 
 func TestNullPayloadIsATombstone(t *testing.T) {
-	w := formattest.Worker(t, connect.Format{}, decode.Options{Tombstones: "skip"})
-	formattest.Expect(t, formattest.Describe(formattest.Decode(t, w, formattest.Runs(`{"schema":null,"payload":null}`))), "filtered 1")
+	w := decodetest.Worker(t, decodetest.Of(connect.Format{}), decode.Options{Tombstones: "skip"})
+	decodetest.Match(t, decodetest.Describe(t, w, `{"schema":null,"payload":null}`), "filtered 1")
 }
 
 func TestOtherRecordsStayAsTheyAre(t *testing.T) {
@@ -84,17 +84,17 @@ func TestOtherRecordsStayAsTheyAre(t *testing.T) {
 		`{"schema":{"type":"record","name":"r","fields":[]},"payload":1}`, `{"schema":{"type":"string","maxLength":3},"payload":"x"}`, `{"payload":1}`, `"schema"`,
 	} {
 		s := connect.Format{}.NewScanner()
-		_, _ = formattest.Render(s, []byte(wrapped))
-		if rows, err := formattest.Render(s, []byte(record)); err != nil || string(rows[0].Text) != record && record[0] == '{' {
+		_, _ = decodetest.Render(s, []byte(wrapped))
+		if rows, err := decodetest.Render(s, []byte(record)); err != nil || string(rows[0].Text) != record && record[0] == '{' {
 			t.Errorf("%s became %q, %v", record, rows, err)
 		}
 	}
-	formattest.Expect(t, formattest.Load(t, connect.Options{Connect: new(false)}.Format(), wrapped), "schema struct<type:string>, payload long", `{"type":"int32"} | 1`)
+	decodetest.Match(t, decodetest.Load(t, connect.Options{Connect: new(false)}.Format(), wrapped), "schema struct<type:string>, payload long", `{"type":"int32"} | 1`)
 }
 
 func TestRecordsCostNoAllocations(t *testing.T) {
-	formattest.ExpectNoAllocations(t, connect.Format{}, envelope(cents, `"BNI="`))
-	formattest.ExpectNoAllocations(t, connect.Format{}, `{"schema":"v1","payload":{"a":1}}`)
+	decodetest.NoAllocations(t, decodetest.Of(connect.Format{}), decodetest.Values(envelope(cents, `"BNI="`))[0])
+	decodetest.NoAllocations(t, decodetest.Of(connect.Format{}), decodetest.Values(`{"schema":"v1","payload":{"a":1}}`)[0])
 }
 
 // FuzzEnvelopes checks that only JSON passes, and that an earlier record changes nothing.
@@ -103,13 +103,13 @@ func FuzzEnvelopes(f *testing.F) {
 	f.Add(envelope(`"type":"map","keys":{`+day+`},"values":{"type":"array","items":{`+cents+`}}`, `[[1,["BNI="]]]`), `{"payload":1,"schema":null}`)
 	f.Fuzz(func(t *testing.T, earlier, record string) {
 		used := connect.Format{}.NewScanner()
-		_, _ = formattest.Render(used, []byte(earlier))
-		got, err := formattest.Render(used, []byte(record))
-		want, _ := formattest.Render(connect.Format{}.NewScanner(), []byte(record))
-		_, plainErr := formattest.Render(json.Format{}.NewScanner(), []byte(record))
+		_, _ = decodetest.Render(used, []byte(earlier))
+		got, err := decodetest.Render(used, []byte(record))
+		want, _ := decodetest.Render(connect.Format{}.NewScanner(), []byte(record))
+		_, plainErr := decodetest.Render(json.Format{}.NewScanner(), []byte(record))
 		if (err == nil) != (plainErr == nil) || err == nil && fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("got %q, %v; want %q, %v", got, err, want, plainErr)
 		}
-		formattest.Load(t, connect.Format{}, record)
+		decodetest.Load(t, connect.Format{}, record)
 	})
 }

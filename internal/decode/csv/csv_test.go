@@ -12,7 +12,7 @@ import (
 
 	"landfall/internal/decode"
 	"landfall/internal/decode/csv"
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/fault"
 	"landfall/internal/schema"
 )
@@ -41,7 +41,7 @@ func TestSavedFormsGiveOneTable(t *testing.T) {
 	} {
 		t.Run(form, func(t *testing.T) {
 			for _, o := range []csv.Options{{}, {Header: yes}, {Columns: given}, {Columns: given, Header: yes}} {
-				formattest.Expect(t, formattest.Load(t, csv.Format{Options: o}, message), people...)
+				decodetest.Match(t, decodetest.Load(t, csv.Format{Options: o}, message), people...)
 			}
 		})
 	}
@@ -98,7 +98,7 @@ func TestMessages(t *testing.T) {
 			if err := c.options.Validate(); err != nil {
 				t.Fatal(err)
 			}
-			formattest.Expect(t, formattest.Load(t, csv.Format{Options: c.options}, c.values...), c.want...)
+			decodetest.Match(t, decodetest.Load(t, csv.Format{Options: c.options}, c.values...), c.want...)
 		})
 	}
 }
@@ -111,8 +111,8 @@ func TestMessagesThatCondemnOthersStopTheRun(t *testing.T) {
 		"t/0 at offset 0: ...in another order...": {csv.Options{Columns: given}, []string{"id,city,name", "1,Oslo,Ann"}},
 		"t/0 at offset 1: ...both may be rows":    {csv.Options{}, []string{"Ann,Oslo\nBo,Rome", "Cy,Bern\nDi,Riga"}},
 	} {
-		_, err := formattest.Worker(t, csv.Format{Options: c.options}, decode.Options{}).Decode(t.Context(), formattest.Runs(c.values...))
-		if formattest.Expect(t, []string{fmt.Sprint(err)}, want); !errors.Is(err, fault.ErrFinal) {
+		_, err := decodetest.Worker(t, decodetest.Of(csv.Format{Options: c.options}), decode.Options{}).Decode(t.Context(), decodetest.Runs(decodetest.Values(c.values...)))
+		if decodetest.Match(t, []string{fmt.Sprint(err)}, want); !errors.Is(err, fault.ErrFinal) {
 			t.Errorf("%v does not stop the run", err)
 		}
 	}
@@ -120,8 +120,8 @@ func TestMessagesThatCondemnOthersStopTheRun(t *testing.T) {
 
 func TestDeclaredNumbersMayBePadded(t *testing.T) {
 	options := decode.Options{Columns: []decode.Column{{Column: "n", Type: schema.Type{Kind: schema.Int}}}}
-	w := formattest.Worker(t, csv.Format{}, options)
-	formattest.Expect(t, formattest.Describe(formattest.Decode(t, w, formattest.Runs("n\n007\n+49\n-0042\n000\n 12 ", "n\n0x1", "n\n+-1", "n\n01.5"))),
+	w := decodetest.Worker(t, decodetest.Of(csv.Format{}), options)
+	decodetest.Match(t, decodetest.Describe(t, w, "n\n007\n+49\n-0042\n000\n 12 ", "n\n0x1", "n\n+-1", "n\n01.5"),
 		"n int", "7", "49", "-42", "0", "12", "dead 1: ...", "dead 2: ...", `dead 3: n holds "01.5"...`)
 }
 
@@ -135,8 +135,8 @@ func TestWrongOptionsAreRefused(t *testing.T) {
 
 func TestRecordsCostNoAllocations(t *testing.T) {
 	const row = "1,\"a \"\"b\"\"\",2025-02-03T04:05:06Z\n"
-	formattest.ExpectNoAllocations(t, csv.Format{Options: csv.Options{Columns: given}}, row)
-	formattest.ExpectNoAllocations(t, csv.Format{}, "id,name,at\n"+row+row)
+	decodetest.NoAllocations(t, decodetest.Of(csv.Format{Options: csv.Options{Columns: given}}), decodetest.Values(row)[0])
+	decodetest.NoAllocations(t, decodetest.Of(csv.Format{}), decodetest.Values("id,name,at\n" + row + row)[0])
 }
 
 // FuzzAgainstEncodingCSV also gives its input to the guesses about headers, which must not panic.
@@ -147,9 +147,9 @@ func FuzzAgainstEncodingCSV(f *testing.F) {
 	plain := csv.Format{Options: csv.Options{Columns: given, Header: no, Trim: no}}.NewScanner()
 	headed, named := csv.Format{}.NewScanner(), csv.Format{Options: csv.Options{Columns: given}}.NewScanner()
 	f.Fuzz(func(t *testing.T, message string) {
-		_, _ = formattest.Render(headed, []byte(message))
-		_, _ = formattest.Render(named, []byte(message))
-		rows, err := formattest.Render(plain, []byte(message))
+		_, _ = decodetest.Render(headed, []byte(message))
+		_, _ = decodetest.Render(named, []byte(message))
+		rows, err := decodetest.Render(plain, []byte(message))
 		want, known := reference(message)
 		if !known {
 			return

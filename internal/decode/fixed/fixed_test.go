@@ -6,8 +6,8 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/fixed"
-	"landfall/internal/decode/formattest"
 )
 
 var fields = []fixed.Field{{Name: "id", Width: 3}, {Name: "name", Width: 5}, {Name: "country", Width: 4}}
@@ -30,13 +30,13 @@ func TestMessages(t *testing.T) {
 			lines{"007+0042 x\n120-00.5  \n00000000y "}, lines{"a string, b double, c string", `"007" | 42.0 | " x"`, `"120" | -0.5 | "  "`, `"000" | 0.0 | "y "`}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			formattest.Expect(t, formattest.Load(t, fixed.Format{Options: c.options}, c.values...), c.want...)
+			decodetest.Match(t, decodetest.Load(t, fixed.Format{Options: c.options}, c.values...), c.want...)
 		})
 	}
 }
 
 func TestRecordsCostNoAllocations(t *testing.T) {
-	formattest.ExpectNoAllocations(t, fixed.Format{Options: fixed.Options{Fields: fields}}, "  1José ES  \n  2Ann  NO  ")
+	decodetest.NoAllocations(t, decodetest.Of(fixed.Format{Options: fixed.Options{Fields: fields}}), decodetest.Values("  1José ES  \n  2Ann  NO  ")[0])
 }
 
 func FuzzAgainstRunes(f *testing.F) {
@@ -44,13 +44,13 @@ func FuzzAgainstRunes(f *testing.F) {
 	s := fixed.Format{Options: fixed.Options{Fields: fields, Unit: "characters", ShortLines: "pad"}}.NewScanner()
 	inBytes := fixed.Format{Options: fixed.Options{Fields: fields, Unit: "bytes"}}.NewScanner()
 	f.Fuzz(func(t *testing.T, message string) {
-		cut, _ := formattest.Render(inBytes, []byte(message))
+		cut, _ := decodetest.Render(inBytes, []byte(message))
 		for _, row := range cut {
 			if !utf8.Valid(row.Text) {
 				t.Errorf("cut a character: %q", row.Text)
 			}
 		}
-		rows, err := formattest.Render(s, []byte(message))
+		rows, err := decodetest.Render(s, []byte(message))
 		if !utf8.ValidString(message) || strings.ContainsAny(message, "\x00\uFEFF") || strings.Contains(strings.ToLower(message), "coun") {
 			return
 		}

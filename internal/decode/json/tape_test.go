@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/json"
 )
 
@@ -21,7 +21,7 @@ func FuzzTape(f *testing.F) {
 	var tape json.Tape
 	f.Fuzz(func(t *testing.T, text string) {
 		v, err := tape.Read([]byte(text))
-		if _, want := formattest.Render(json.Format{}.NewScanner(), []byte(text)); fmt.Sprint(err) != fmt.Sprint(want) {
+		if _, want := decodetest.Render(json.Format{}.NewScanner(), []byte(text)); fmt.Sprint(err) != fmt.Sprint(want) {
 			t.Fatalf("got %v; want %v", err, want)
 		}
 		if err != nil {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/plan"
 	"landfall/internal/registry"
 )
@@ -50,7 +50,7 @@ func TestDeclaredTypes(t *testing.T) {
 		{`{"type":"object","properties":{"b":{"type":"boolean","connect.index":1},"a":{"type":"string","connect.index":0}}}`, "{}", "struct<a:string,b:bool>", `{"a":null,"b":null}`},
 	} {
 		text := `{"type":"object","properties":{"v":` + c.schema + `},"$defs":{"a/b c":{"properties":{"z":{"type":"number"},"a":{"type":"string","format":"date"}}}}}`
-		formattest.Expect(t, formattest.Load(t, mustCompile(t, registry.Document{Text: text}), `{"v":`+c.value+`}`), "v "+c.column, c.want)
+		decodetest.Match(t, decodetest.Load(t, mustCompile(t, registry.Document{Text: text}), `{"v":`+c.value+`}`), "v "+c.column, c.want)
 	}
 }
 
@@ -59,7 +59,7 @@ const order = `{"$schema":"https://json-schema.org/draft/2020-12/schema","type":
 	"items":{"type":"array","items":{"type":"object","properties":{"price":{"type":"number","multipleOf":0.01}}}}}}`
 
 func TestInvalidRecordsAreDeadLettersWithTheirPath(t *testing.T) {
-	formattest.Expect(t, formattest.Load(t, mustCompile(t, registry.Document{Text: order}),
+	decodetest.Match(t, decodetest.Load(t, mustCompile(t, registry.Document{Text: order}),
 		`{"id":1,"code":"DE","user":"me"}`, `{}`, `{"id":"1"}`, `{"id":0,"code":"de"}`, `{"id":1,"items":[{},{"price":0.001}]}`, `{"id":1,"x":1}`, `{"id":1,"user":"root"}`, `{"id":`, `{"id":1e999999999}`),
 		"id long, code string, user string, items array<struct<price:double>>", `1 | "DE" | "me" | null`,
 		"dead 1: not valid under schema 7: the record: missing property 'id'",
@@ -68,7 +68,7 @@ func TestInvalidRecordsAreDeadLettersWithTheirPath(t *testing.T) {
 }
 
 func TestCommonRecordsNeverReachTheLibrary(t *testing.T) {
-	formattest.ExpectNoAllocations(t, mustCompile(t, registry.Document{Text: order}), `{"code":"DE","id":1,"items":[{"price":19.99}]}`)
+	decodetest.NoAllocations(t, decodetest.Of(mustCompile(t, registry.Document{Text: order})), decodetest.Values(`{"code":"DE","id":1,"items":[{"price":19.99}]}`)[0])
 }
 
 func TestEventTypesShareTheirColumns(t *testing.T) {
@@ -79,7 +79,7 @@ func TestEventTypesShareTheirColumns(t *testing.T) {
 		Text:       `{"$id":"https://shop.example/events/all.json","oneOf":[{"$ref":"paid.json"},{"$ref":"https://shop.example/sent"}]}`,
 		References: []registry.Reference{event("paid.json", "cents"), event("https://shop.example/sent", "parcels")},
 	})
-	formattest.Expect(t, formattest.Load(t, f, `{"shop":"a","cents":1}`, `{"shop":"b","parcels":2}`), "shop string, cents long, parcels long", `"a" | 1 | null`, `"b" | null | 2`)
+	decodetest.Match(t, decodetest.Load(t, f, `{"shop":"a","cents":1}`, `{"shop":"b","parcels":2}`), "shop string, cents long, parcels long", `"a" | 1 | null`, `"b" | null | 2`)
 }
 
 func TestReferencesAreReadBesideTheFile(t *testing.T) {
@@ -91,7 +91,7 @@ func TestReferencesAreReadBesideTheFile(t *testing.T) {
 	}
 	for _, id := range []string{"", `"$id":"https://shop.example/schemas/order.json",`} {
 		f := mustCompile(t, registry.Document{Text: `{` + id + `"properties":{"v":{"$ref":"sub/a%20b.json"}}}`, Load: load})
-		formattest.Expect(t, formattest.Load(t, f, `{"v":"2025-02-03"}`), "v date", `"2025-02-03"`)
+		decodetest.Match(t, decodetest.Load(t, f, `{"v":"2025-02-03"}`), "v date", `"2025-02-03"`)
 	}
 	for text, want := range map[string]string{
 		`{"$ref":"https://shop.example/a.json"}`: "...no schema is fetched from a URL...",
@@ -101,7 +101,7 @@ func TestReferencesAreReadBesideTheFile(t *testing.T) {
 		`{"type":"object",}`:                     "not JSON...",
 	} {
 		_, err := Compile(registry.Document{Text: text, Load: load})
-		formattest.Expect(t, []string{fmt.Sprint(err)}, want)
+		decodetest.Match(t, []string{fmt.Sprint(err)}, want)
 	}
 }
 
@@ -111,8 +111,8 @@ func TestReferencesThatMultiplyOrLoopEnd(t *testing.T) {
 		defs = append(defs, fmt.Sprintf(`"d%d":{"type":"object","properties":{"a":{"$ref":"#/$defs/d%d"},"b":{"$ref":"#/$defs/d%[2]d"}}}`, i, i+1))
 	}
 	wide := mustCompile(t, registry.Document{Text: `{"$ref":"#/$defs/d0","$defs":{` + strings.Join(defs, ",") + `,"d40":{"type":"string"}}}`})
-	formattest.Expect(t, formattest.Load(t, wide, "{}"), "a struct<...", "null...")
-	formattest.Expect(t, formattest.Load(t, mustCompile(t, registry.Document{Text: `{"allOf":[{"$ref":"#"}]}`}), "{}"), "dead 0: ...cycle...")
+	decodetest.Match(t, decodetest.Load(t, wide, "{}"), "a struct<...", "null...")
+	decodetest.Match(t, decodetest.Load(t, mustCompile(t, registry.Document{Text: `{"allOf":[{"$ref":"#"}]}`}), "{}"), "dead 0: ...cycle...")
 }
 
 func TestUnionsThatRecurAreNotFollowedForEver(t *testing.T) {
@@ -123,5 +123,5 @@ func TestUnionsThatRecurAreNotFollowedForEver(t *testing.T) {
 	nest := func(core string) string {
 		return strings.Repeat(`{"a":1,"in":`, 100) + core + strings.Repeat("}", 100)
 	}
-	formattest.Expect(t, formattest.Load(t, f, nest(`{"b":1}`), nest("{}")), "in json, a long", "... | 1", "dead 1: ...steps, which is the limit")
+	decodetest.Match(t, decodetest.Load(t, f, nest(`{"b":1}`), nest("{}")), "in json, a long", "... | 1", "dead 1: ...steps, which is the limit")
 }

@@ -111,7 +111,7 @@ func TestASchemaThatDoublesAtEachLevelIsBounded(t *testing.T) {
 		source += fmt.Sprintf("message M%d { M%d a = 1; M%[2]d b = 2; }", i, i+1)
 	}
 	formats, _ := open(t, source)
-	if result, err := decodetest.Worker(t, formats).Decode(t.Context(), decodetest.Runs(decodetest.Values("\x10\x01"))); err != nil || result.Counts.Rows != 1 {
+	if result, err := decodetest.Worker(t, formats, decode.Options{}).Decode(t.Context(), decodetest.Runs(decodetest.Values("\x10\x01"))); err != nil || result.Counts.Rows != 1 {
 		t.Errorf("got %+v, %v", result.Counts, err)
 	}
 }
@@ -157,7 +157,8 @@ func FuzzAgainstALibrary(f *testing.F) {
 	f.Add([]byte(encode(f, d, fuzzSeed)))
 	scanner := formats.Value.NewScanner()
 	f.Fuzz(func(t *testing.T, data []byte) {
-		got, err := decodetest.Render(scanner, data)
+		rows, err := decodetest.Render(scanner, data)
+		got := rows[0].Text
 		m := dynamicpb.NewMessage(d)
 		if !unmarshals(data, m) || err != nil && (strings.Contains(err.Error(), "more than a key") || strings.Contains(err.Error(), "deeper")) {
 			return // the library also checks values that later ones replace

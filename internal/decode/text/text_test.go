@@ -4,14 +4,14 @@ import (
 	"strings"
 	"testing"
 
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/text"
 )
 
 func TestRecordsLandWhole(t *testing.T) {
-	formattest.Expect(t, formattest.Load(t, text.Format{}, "2025-02-03", "", " a\r\nb ", "caf\xe9"),
+	decodetest.Match(t, decodetest.Load(t, text.Format{}, "2025-02-03", "", " a\r\nb ", "caf\xe9"),
 		"value string", `"2025-02-03"`, `""`, `" a\u000d\nb "`, "dead 3: not UTF-8: 0xE9 at byte 3; set format.charset...")
-	formattest.Expect(t, formattest.Load(t, text.Binary{}, "\x00\xff\x80", "", "\x00\x00\x00\x00\x07a"), "value binary", `"AP+A"`, `""`, `"AAAAAAdh"`)
+	decodetest.Match(t, decodetest.Load(t, text.Binary{}, "\x00\xff\x80", "", "\x00\x00\x00\x00\x07a"), "value binary", `"AP+A"`, `""`, `"AAAAAAdh"`)
 }
 
 func TestCharsets(t *testing.T) {
@@ -34,8 +34,8 @@ func TestCharsets(t *testing.T) {
 		if err := charset.UnmarshalText([]byte(c.name)); err != nil {
 			t.Fatal(err)
 		}
-		lines := formattest.Load(t, charset.Read(text.Format{}), c.value)
-		formattest.Expect(t, lines[len(lines)-1:], c.want)
+		lines := decodetest.Load(t, charset.Read(text.Format{}), c.value)
+		decodetest.Match(t, lines[len(lines)-1:], c.want)
 	}
 	for _, name := range []string{"klingon", "utf-7"} {
 		if new(text.Charset).UnmarshalText([]byte(name)) == nil {

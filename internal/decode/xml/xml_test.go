@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"landfall/internal/decode"
-	"landfall/internal/decode/formattest"
+	"landfall/internal/decode/decodetest"
 	"landfall/internal/decode/xml"
 	"landfall/internal/expr"
 	"landfall/internal/schema"
@@ -41,19 +41,19 @@ func TestDocuments(t *testing.T) {
 			lines{"dead 0: the value is empty...", "dead 1: not XML...", "dead 2: not XML: on line 2, <b> is closed by another name", "dead 3: ...one document", "dead 4: ...comes twice",
 				"dead 5: ...record ends...", "dead 6: ...record ends...", "dead 7: ...record ends...", "dead 8: ...deeper than 256...", "dead 9: ...the limit"}},
 	} {
-		t.Run(name, func(t *testing.T) { formattest.Expect(t, formattest.Load(t, xml.Format{}, c.values...), c.want...) })
+		t.Run(name, func(t *testing.T) { decodetest.Match(t, decodetest.Load(t, xml.Format{}, c.values...), c.want...) })
 	}
 }
 
 func TestRootFieldTellsDocumentsApart(t *testing.T) {
-	formattest.Expect(t, formattest.Load(t, xml.Format{Options: xml.Options{RootField: "kind"}}, "<Paid><n>1</n></Paid>", "<e:Sent/>"),
+	decodetest.Match(t, decodetest.Load(t, xml.Format{Options: xml.Options{RootField: "kind"}}, "<Paid><n>1</n></Paid>", "<e:Sent/>"),
 		"kind string, n long", `"Paid" | 1`, `"Sent" | null`)
 }
 
 func TestLaterShapesLoseNothing(t *testing.T) {
-	w := formattest.Worker(t, xml.Format{}, decode.Options{})
-	formattest.Decode(t, w, formattest.Runs("<o><one>a</one><many>1</many><many>2</many></o>"))
-	formattest.Expect(t, formattest.Describe(formattest.Decode(t, w, formattest.Runs("<o><one>b</one><one>c</one><many>3</many></o>"))),
+	w := decodetest.Worker(t, decodetest.Of(xml.Format{}), decode.Options{})
+	decodetest.Decode(t, w, decodetest.Runs(decodetest.Values("<o><one>a</one><many>1</many><many>2</many></o>")))
+	decodetest.Match(t, decodetest.Describe(t, w, "<o><one>b</one><one>c</one><many>3</many></o>"),
 		"one string, many array<long>", `null | [3] | rescued {"one":["b","c"]}`)
 }
 
@@ -67,13 +67,12 @@ func TestPathsHoldWhateverShapeAnElementTakes(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	runs := formattest.Runs("<o><p>2</p><i><s>a</s></i></o>", `<o><p c="E">3</p></o>`, `<o><p c="E">1</p></o>`, "<o><p>4</p><i><s>b</s></i><i><s>c</s></i></o>")
-	formattest.Expect(t, formattest.Describe(formattest.Decode(t, formattest.Worker(t, xml.Format{}, options), runs)),
+	decodetest.Match(t, decodetest.Describe(t, decodetest.Worker(t, decodetest.Of(xml.Format{}), options), "<o><p>2</p><i><s>a</s></i></o>", `<o><p c="E">3</p></o>`, `<o><p c="E">1</p></o>`, "<o><p>4</p><i><s>b</s></i><i><s>c</s></i></o>"),
 		"#text string, s string", `"2" | "a"`, `"3" | null`, "dead 3: i repeats...i[0]...", "filtered 1")
 }
 
 func TestRecordsCostNoAllocations(t *testing.T) {
-	formattest.ExpectNoAllocations(t, xml.Format{}, `<?xml version="1.0" encoding="UTF-8"?><o xmlns="urn:a" id="1"><i>a&amp;b</i><i>&#233;</i><n>2</n></o>`)
+	decodetest.NoAllocations(t, decodetest.Of(xml.Format{}), decodetest.Values(`<?xml version="1.0" encoding="UTF-8"?><o xmlns="urn:a" id="1"><i>a&amp;b</i><i>&#233;</i><n>2</n></o>`)[0])
 }
 
 func FuzzAgainstEncodingXML(f *testing.F) {
@@ -82,7 +81,7 @@ func FuzzAgainstEncodingXML(f *testing.F) {
 	f.Add(`<?xml version="1.0" encoding="latin1"?><!DOCTYPE a SYSTEM "a"><x:a xmlns:x="u" xsi:nil="1"><x:b/><b xmlns="v"/></x:a>`)
 	s := xml.Format{}.NewScanner()
 	f.Fuzz(func(t *testing.T, document string) {
-		rows, err := formattest.Render(s, []byte(document))
+		rows, err := decodetest.Render(s, []byte(document))
 		want, known := reference(document)
 		if !known {
 			return
