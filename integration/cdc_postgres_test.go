@@ -35,7 +35,8 @@ INSERT INTO lines SELECT 'a', i, i FROM generate_series(1, 30) i;
 INSERT INTO marks VALUES ('snapshot');`
 
 // cdcChanges returns random statements, some of them gathered into transactions.
-func cdcChanges(random *rand.Rand, count int) string {
+func cdcChanges(random *rand.Rand) string {
+	const count = 200
 	statements := []string{
 		"SELECT put(%[1]d, %[2]d)", "SELECT put(%[1]d, %[2]d)",
 		"UPDATE docs SET n = %[2]d, price = %[2]d / 100.0 WHERE id = %[1]d",
@@ -118,13 +119,13 @@ func TestTablesMirrorPostgresThroughDebezium(t *testing.T) {
 		return db.SQL(t, "SELECT count(*) FROM pg_stat_replication WHERE state = 'streaming'")[0] == "2"
 	})
 	random := rand.New(rand.NewPCG(1, 2))
-	db.SQL(t, cdcChanges(random, 200))
+	db.SQL(t, cdcChanges(random))
 	catchUp("first")
 	earlier := connect.Offsets()
-	db.SQL(t, cdcChanges(random, 200)+"TRUNCATE lines; ALTER TABLE docs ADD note text; UPDATE docs SET note = 'new' WHERE id % 2 = 0;"+cdcChanges(random, 200))
+	db.SQL(t, cdcChanges(random)+"TRUNCATE lines; ALTER TABLE docs ADD note text; UPDATE docs SET note = 'new' WHERE id % 2 = 0;"+cdcChanges(random))
 	catchUp("second")
 	connect.Crash(t, earlier)
-	db.SQL(t, cdcChanges(random, 200))
+	db.SQL(t, cdcChanges(random))
 	catchUp("third")
 
 	for table := range cdcViews {

@@ -44,6 +44,8 @@ func (a *app) printColumns(o decode.Result, given decode.Options) {
 		if i := slices.IndexFunc(given.Columns, func(c decode.Column) bool { return strings.EqualFold(c.Name(), f.Name) }); i >= 0 {
 			c := given.Columns[i]
 			entry.SourcePath, entry.Unit, entry.Encoding = c.Source().String(), c.Unit, c.Encoding
+		} else if (f.Key > 0 || f.Orders) && f.Source != f.Name {
+			continue // primary_key or order_by makes it, from a nested field
 		}
 		if err := new(schema.Type).UnmarshalText([]byte(entry.Type)); err != nil || hasOtherKeys(f.Type) {
 			log.Warn("columns cannot declare this type, so the field is left to other_columns: keep", "column", f.Name)

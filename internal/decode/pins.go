@@ -59,6 +59,10 @@ func (o Options) validateKey() error {
 		switch {
 		case names[name]:
 			mistakes = append(mistakes, option.Invalid(p.setting(), "the column %q is named twice", p.field.Name))
+		case slices.ContainsFunc(o.Columns, func(c Column) bool {
+			return c.Validate() == nil && strings.EqualFold(c.Name(), name) && !slices.Equal(c.Source(), p.from)
+		}):
+			mistakes = append(mistakes, option.Invalid(p.setting(), "%s needs the column %q, which columns fills from another field; give it a column of its own there", p.from, p.field.Name))
 		case p.field.Type.Kind.Nested():
 			mistakes = append(mistakes, option.Invalid(p.setting(), "%s is declared as %s, and must hold single values", p.from, p.field.Type))
 		case p.given.Kind != 0 && !p.given.Equal(p.field.Type):
