@@ -238,7 +238,7 @@ func (n *node) become(name string, precision, scale any) bool {
 	switch {
 	case counts && (n.op == opInt || n.op == opLong):
 		n.op, n.count, n.column.Kind = opCount, count, count.Kind
-	case (name == "decimal" || name == "org.apache.kafka.connect.data.Decimal") && n.op == opBytes:
+	case (name == "decimal" || name == logical.ConnectDecimal) && n.op == opBytes:
 		digits, goodPrecision := whole(precision, schema.MaxPrecision)
 		after, goodScale := whole(scale, 0)
 		if !goodPrecision || !goodScale {
@@ -254,9 +254,9 @@ func (n *node) become(name string, precision, scale any) bool {
 		for _, part := range durationParts {
 			n.column.Fields = append(n.column.Fields, schema.NewField(part.String(), schema.Type{Kind: schema.Long}))
 		}
-	case (name == "io.debezium.time.ZonedTimestamp" || name == "io.debezium.time.IsoTimestamp") && n.op == opString:
+	case logical.IsInstant(name) && n.op == opString:
 		n.column.Kind = schema.Timestamp
-	case name == "io.debezium.data.VariableScaleDecimal" && n.op == opRecord && len(n.fields) == 2 && n.fields[0].op == opInt && n.fields[1].op == opBytes:
+	case name == logical.VariableDecimal && n.op == opRecord && len(n.fields) == 2 && n.fields[0].op == opInt && n.fields[1].op == opBytes:
 		n.op, n.size, n.column.Kind = opVariableDecimal, n.fields[1].size, schema.Numeral
 	default:
 		return false

@@ -47,6 +47,7 @@ func TestTypes(t *testing.T) {
 		{named("io.debezium.time.NanoTimestamp"), "1700000000000000001", "timestamp_ntz", `"2023-11-14T22:13:20" | rescued {"v":"2023-11-14T22:13:20.000000001"}`},
 		{named("io.debezium.time.MicroTimestamp"), "9223372036825200000", "timestamp_ntz", `null | rescued {"v":9223372036825200000}`},
 		{`"type":"string","name":"io.debezium.time.ZonedTimestamp"`, `"2025-02-03T04:05:06+01:00"`, "timestamp", `"2025-02-03T03:05:06Z"`},
+		{`"type":"string","name":"io.debezium.time.IsoTimestamp"`, `"2025-02-03T04:05:06+01:00"`, "timestamp", `"2025-02-03T03:05:06Z"`},
 		{`"type":"array","items":{` + cents + `}`, `["BNI=",null]`, "array<decimal(38,2)>", "[12.34,null]"},
 		{`"type":"map","keys":{"type":"string"},"values":{` + day + `}`, `{"a\n":0}`, "map<date>", `{"a\n":"1970-01-01"}`},
 		{`"type":"map","keys":{` + day + `},"values":{` + cents + `}`, `[[1,"BNI="]]`, "map<decimal(38,2)>", `{"1970-01-02":12.34}`},

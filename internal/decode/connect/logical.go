@@ -14,12 +14,12 @@ import (
 
 // Logical returns the logical type of the given name and parameters, if there is one.
 func Logical(name string, parameters json.Value) (Type, bool) {
-	switch name {
-	case "org.apache.kafka.connect.data.Decimal":
+	switch {
+	case name == logical.ConnectDecimal:
 		return decimal(parameters)
-	case "io.debezium.data.VariableScaleDecimal":
+	case name == logical.VariableDecimal:
 		return Type{schema.Type{Kind: schema.Numeral}, convertVariableDecimal}, true
-	case "io.debezium.time.ZonedTimestamp":
+	case logical.IsInstant(name):
 		return Plain(schema.Timestamp), true
 	}
 	// Avro's names, such as "date", have no package, and here might be anybody's.

@@ -1,4 +1,4 @@
-// Package logical knows the whole numbers that schemas declare to be dates and times.
+// Package logical knows the dates, times and decimals that schemas declare by name.
 package logical
 
 import (
@@ -8,6 +8,17 @@ import (
 	"landfall/internal/decode/plan"
 	"landfall/internal/schema"
 )
+
+// The names of decimals in Kafka Connect and Debezium.
+const (
+	ConnectDecimal  = "org.apache.kafka.connect.data.Decimal"
+	VariableDecimal = "io.debezium.data.VariableScaleDecimal"
+)
+
+// IsInstant reports whether name is that of text that spells a time with its zone.
+func IsInstant(name string) bool {
+	return name == "io.debezium.time.ZonedTimestamp" || name == "io.debezium.time.IsoTimestamp"
+}
 
 // Count is what a whole number counts.
 type Count struct {
