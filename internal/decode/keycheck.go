@@ -26,7 +26,7 @@ func (d *Decoder) checkKey(s *schema.Schema, tableSize int64) error {
 			"Load into a Delta table that is not append-only. Or keep every record: leave primary_key out, and give cdc the mode history.")
 	case !s.Keyed() && tableSize > 0:
 		return fault.WithHint(fault.Usage("primary_key: the table has rows that were loaded without a key"),
-			"Leave primary_key and cdc out. To give the table a key, %s.", loadAnew)
+			"Leave primary_key and cdc out, and is_pk out of a mappings_file. To give the table a key, %s.", loadAnew)
 	case !s.Keyed():
 		return nil
 	}
