@@ -57,22 +57,32 @@ func (f *fetching) run(ctx context.Context) error {
 		<-ctx.Done()
 	}
 	var failingSince time.Time
+	var lastFailure string
 	for pause := firstPause; ; pause = min(2*pause, lastPause) {
 		if f.cursors = slices.DeleteFunc(f.cursors, (*cursor).finished); len(f.cursors) == 0 {
 			return nil
 		}
-		began := time.Now()
+		began, before := time.Now(), f.offsetSum()
 		err := f.round(ctx)
 		if err == nil || !passing(err) {
 			return err
 		}
-		if failingSince.IsZero() || time.Since(began) > patience {
+		// Leaders that move one after another are no outage while records keep coming.
+		movedOn := f.offsetSum() != before && err.Error() != lastFailure
+		if lastFailure = err.Error(); failingSince.IsZero() || movedOn || time.Since(began) > patience {
 			failingSince, pause = time.Now(), firstPause
 		}
 		if time.Since(failingSince) > patience || !sleep(ctx, pause) {
 			return err
 		}
 	}
+}
+
+func (f *fetching) offsetSum() (sum int64) {
+	for _, c := range f.cursors {
+		sum += c.at.Offset
+	}
+	return sum
 }
 
 // passing reports whether err may be gone once leaders are looked up again.
