@@ -102,3 +102,16 @@ func TestSettingsMayChangeBetweenRuns(t *testing.T) {
 		t.Errorf("the names %q are not in the order of their commits", names)
 	}
 }
+
+func TestRowsAddedAfterAReplaceSpareItsFiles(t *testing.T) {
+	for _, overwrite := range []bool{false, true} {
+		s, o := newSite(t), replacing
+		o.Overwrite = overwrite
+		s.replace(1, 2)
+		w := s.start(o)
+		must(t, w.commit(w.prepare(p0, 3)))
+		s.expect(1, 2, 3)
+		s.replace(4)
+		s.expect(4)
+	}
+}

@@ -32,7 +32,8 @@ func dashed(prefix string) string {
 
 // Prepare names the files. Parts count from 1 in each folder.
 func (p publisher) Prepare(ctx context.Context, b *publish.Batch, removed []publish.File) error {
-	root, stem, replacing := "", dashed(p.options.Prefix), p.options.Strategy == dest.Replace
+	// Replayed dead letters add to a replace's files, and so must not take their names.
+	root, stem, replacing := "", dashed(p.options.Prefix), b.Alone && p.options.Strategy == dest.Replace
 	if stem == "" && p.options.folder() == "" {
 		root = b.TableID + "/"
 	}

@@ -135,6 +135,7 @@ func (t *Table) addBatch(ctx context.Context, next *state, b *Batch) error {
 	if err != nil {
 		return err
 	}
+	b.Alone = next.Files.Earlier == "" && len(next.Files.Files) == 0
 	if err := t.publisher.Prepare(ctx, b, removed); err != nil {
 		return err
 	}

@@ -50,6 +50,8 @@ type Batch struct {
 	Files     []File    `json:"files"`
 	Overwrite bool      `json:"overwrite,omitempty"`
 	Removed   index     `json:"removed,omitzero"`
+	// Alone tells Prepare that the table will hold no other files.
+	Alone bool `json:"-"`
 }
 
 // File is one file of rows.
