@@ -188,7 +188,8 @@ func TestStoreRequestsPerCommit(t *testing.T) {
 			if commits > 0 {
 				p.produce(slices.Repeat([]string{`{"n":1}`}, commits)...)
 			}
-			p.load(clean(commits), "--set", "flush.size=1")
+			// Merging the small files afterwards is no cost of a commit.
+			p.load(clean(commits), "--set", "flush.size=1", "--set", "upkeep=false")
 			return len(via.take())
 		}
 		first, idle, twenty := load(1), load(0), load(20)
