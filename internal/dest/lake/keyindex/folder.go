@@ -27,7 +27,7 @@ type folder struct {
 	swept time.Time
 
 	mu        sync.Mutex
-	temporary string // stands in where the user has no cache folder, as in many containers
+	temporary string // stands in where the user has no cache folder to write to, as in many containers
 }
 
 func (f *folder) path() string {
@@ -47,14 +47,21 @@ func (f *folder) path() string {
 
 // create returns a new file, under a name that no segment has.
 func (f *folder) create() (*os.File, error) {
-	err := os.MkdirAll(f.path(), 0o700)
-	if err != nil && os.Getenv(FolderVariable) == "" {
-		err = f.useTemporary()
+	file, err := createIn(f.path())
+	if err == nil || os.Getenv(FolderVariable) != "" {
+		return file, err
 	}
-	if err != nil {
+	if err := f.useTemporary(); err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(f.path(), "building-")
+	return createIn(f.path())
+}
+
+func createIn(folder string) (*os.File, error) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(folder, "building-")
 }
 
 func (f *folder) useTemporary() (err error) {

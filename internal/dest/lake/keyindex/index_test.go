@@ -168,6 +168,19 @@ func TestWithNoCacheFolderATemporaryOneServes(t *testing.T) {
 	}
 }
 
+func TestACacheFolderThatIsReadOnlyIsPassedOver(t *testing.T) {
+	home := t.TempDir()
+	for name, value := range map[string]string{FolderVariable: "", "HOME": home, "XDG_CACHE_HOME": "", "LocalAppData": home} {
+		t.Setenv(name, value)
+	}
+	f, x := &file{rows: 20_000, keys: 20_000}, New("table")
+	defer x.Close()
+	if err := errors.Join(os.MkdirAll(x.folder.path(), 0o700), os.Chmod(x.folder.path(), 0o500)); err != nil {
+		t.Fatal(err)
+	}
+	f.expect(t, x, 50)
+}
+
 func TestUnusableFolderIsNamed(t *testing.T) {
 	t.Setenv(FolderVariable, os.DevNull)
 	f := &file{rows: 20_000, keys: 20_000}
