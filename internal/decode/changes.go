@@ -91,7 +91,7 @@ func (c *changer) decode(ctx context.Context, at place, contents plan.Contents) 
 	case c.event.Op == cdc.Delete && len(c.target.key) == 0:
 		return c.learnKey(at, 0)
 	case c.event.Op == cdc.Delete:
-		return c.remove(at, c.deletion(), c.target.keyPlans)
+		return c.delete(at)
 	case c.event.Unusable != nil:
 		return c.event.Unusable
 	}
@@ -108,6 +108,10 @@ func (c *changer) checkKafkaKey(at place) error {
 	if len(names) == 0 {
 		return errKeyless(at)
 	}
+	// A delete has no document to show that it is MongoDB's, whose _id Debezium's keys call id.
+	if c.event.Op == cdc.Delete && len(key) == 1 && key[0].field.Source == cdc.DocumentKey && slices.Equal(names, []string{"id"}) {
+		return nil
+	}
 	return fault.WithHint(fault.Final("the Kafka key of %s has the fields %q, but the table's key is %s", at, names, describe(c.target.rows.Schema.Key())),
 		"If the table's key still identifies a row, name it in primary_key. Otherwise %s.", loadAnew)
 }
@@ -117,6 +121,17 @@ func (c *changer) deletion() keyed.Op {
 		return keyed.SoftDelete
 	}
 	return keyed.Delete
+}
+
+// delete adds a delete event, with the old row's order_by if it tells one that the column holds.
+func (c *changer) delete(at place) error {
+	first := c.target.rows.Rows()
+	err := c.remove(at, c.deletion(), c.target.pinPlans)
+	if err == nil || halts(err) || c.target.order == nil {
+		return err
+	}
+	c.target.rows.Truncate(first)
+	return c.remove(at, c.deletion(), c.target.keyPlans)
 }
 
 // remove adds a change that takes rows away. Before the table has a key it has none.
@@ -263,6 +278,7 @@ func (c *changer) checkOrder(row int) error {
 func (c *changer) add(at place, row int, change keyed.Change) {
 	t, p := c.target, &c.place
 	p.OrderBy, p.Position, p.Start = p.OrderBy[:0], c.event.Position, c.event.Phase
+	p.AtLeast = c.event.Op == cdc.Delete
 	if t.order != nil && t.order.column != nil && t.order.column.Filled() {
 		p.OrderBy = appendOrder(p.OrderBy, t.order.column)
 	}

@@ -10,10 +10,10 @@ func (f *Folder) placeDeletes() {
 		switch e := &f.events[i]; e.Op {
 		case Delete:
 			e.Rank = e.Rank.marked(0)
-			met[e.Rank.lacks()] = true
+			met[e.Rank.marks()&lacksBoth] = true
 		case SoftDelete:
 			e.Rank = e.Rank.marked(isSoftDelete)
-			met[e.Rank.lacks()] = true
+			met[e.Rank.marks()&lacksBoth] = true
 		}
 	}
 	// A tombstone lacks both, and may follow a delete that lacks one, so it comes last.

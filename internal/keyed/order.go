@@ -32,7 +32,7 @@ func (r Rank) is(m marks) bool { return r.marks()&m != 0 }
 
 // marked returns a copy of r that has m, and the marks of the parts that it lacks.
 func (r Rank) marked(m marks) Rank {
-	return slices.Concat(r[:len(r)-1], []byte{byte(m | r.lacks() | r.marks()&isSnapshot)})
+	return slices.Concat(r[:len(r)-1], []byte{byte(m | r.lacks() | r.marks()&(isSnapshot|lacksOrder))})
 }
 
 func (r Rank) lacks() (m marks) {
@@ -46,11 +46,11 @@ func (r Rank) lacks() (m marks) {
 	return m
 }
 
-// borrowing returns r with the parts that it is marked to lack taken from lender.
+// borrowing returns r with the parts that it is marked to lack taken from lender, where higher.
 func (r Rank) borrowing(lender Rank) Rank {
 	order, position, arrival := r.parts()
 	lentOrder, lentPosition, _ := lender.parts()
-	if r.is(lacksOrder) && len(lentOrder) > 0 {
+	if r.is(lacksOrder) && bytes.Compare(lentOrder, order) > 0 {
 		order = lentOrder
 	}
 	if r.is(lacksPosition) && len(lentPosition) > 0 {

@@ -19,6 +19,9 @@ type Place struct {
 	// Empty ranks lowest, except in a delete, which takes it from the row that it follows.
 	OrderBy, Position []byte
 	Start             Start
+	// AtLeast has a delete take the OrderBy of the row that it follows, if that is higher:
+	// a database that logs only a deleted row's key fills the other fields with zeros.
+	AtLeast bool
 	// Highest is the partition's highest Kafka timestamp up to and including the record.
 	Highest     int64
 	Partition   record.Partition
@@ -32,6 +35,9 @@ func AppendRank(to []byte, p *Place) []byte {
 	to = AppendInt(AppendText(AppendText(to, p.OrderBy), p.Position), p.Highest)
 	to = AppendInt(AppendText(to, p.Partition.Topic), int64(p.Partition.Index))
 	to = AppendInt(AppendInt(AppendInt(to, int64(p.Incarnation)), p.Offset), int64(p.Row))
+	if p.AtLeast {
+		return append(to, byte(p.Start)|byte(lacksOrder))
+	}
 	return append(to, byte(p.Start))
 }
 

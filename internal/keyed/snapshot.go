@@ -28,7 +28,7 @@ func (f *Folder) placeAfterSnapshot() {
 		case l.rank.is(isSnapshot):
 			snapshot = position
 		case l.event != nil && l.rank.is(followsSnapshot) && slices.Compare(position, snapshot) < 0:
-			l.event.Rank = slices.Concat(order, snapshot, arrival, []byte{byte(isSnapshot)})
+			l.event.Rank = slices.Concat(order, snapshot, arrival, []byte{byte(isSnapshot | l.rank.marks()&lacksOrder)})
 		}
 	}
 }
