@@ -22,6 +22,15 @@ func (s *Schema) Keyed() bool {
 	return s != nil && slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Own && f.Name == RankColumn })
 }
 
+// Listed returns s, which may be nil, less a rank that is no column of the table.
+func (s *Schema) Listed() *Schema {
+	unlisted := func(f Field) bool { return f.Unlisted }
+	if s == nil || !slices.ContainsFunc(s.Fields, unlisted) {
+		return s
+	}
+	return &Schema{slices.DeleteFunc(slices.Clone(s.Fields), unlisted), s.PartitionBy}
+}
+
 // Key returns the key's columns, in its order. A keyed table has none until a record has given their types.
 func (s *Schema) Key() []Field {
 	key := slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return f.Key == 0 })

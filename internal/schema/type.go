@@ -81,6 +81,8 @@ type Field struct {
 	Key int
 	// Orders marks the column that order_by names.
 	Orders bool
+	// Unlisted marks the rank where it is kept in data files, but is no column of the table.
+	Unlisted bool
 
 	// ID and Physical are the field's id and name in data files, where the table format
 	// has them. The destination sets them, and [Schema.Equal] ignores them.

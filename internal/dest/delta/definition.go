@@ -33,6 +33,10 @@ const (
 	transformNote = notePrefix + "partition.transform"
 )
 
+// unlistedRankKey is the table property that gives the rank's place among the columns, where
+// the schema leaves it out. Readers pass over a column that only data files have.
+const unlistedRankKey = notePrefix + "unlistedRank"
+
 // definition is a table's metadata, interpreted. The zero value is that of no table.
 type definition struct {
 	metadata   *metadata
@@ -83,7 +87,17 @@ func define(m *metadata) (*definition, error) {
 			d.schema.Fields = append(d.schema.Fields, f)
 		}
 	}
+	d.addUnlistedRank()
 	return d, nil
+}
+
+func (d *definition) addUnlistedRank() {
+	s, rank := d.schema, schema.KeyedFields()[0]
+	place, err := strconv.ParseUint(d.setting(unlistedRankKey), 10, 16)
+	// The property outlives a schema that somebody has replaced.
+	if rank.Unlisted = true; err == nil && len(s.Key()) > 0 && !s.Keyed() {
+		s.Fields = slices.Insert(s.Fields, min(int(place), len(s.Fields)), rank)
+	}
 }
 
 // likeOwn reports whether a column has the name and type of one that Landfall fills.

@@ -37,6 +37,10 @@ func (d *definition) evolve(s *schema.Schema) (*definition, error) {
 
 	e := &evolver{from: d}
 	columns := slices.Clone(s.Fields)
+	delete(m.Configuration, unlistedRankKey)
+	if i := slices.IndexFunc(columns, func(f schema.Field) bool { return f.Unlisted }); i >= 0 {
+		columns, m.Configuration[unlistedRankKey] = slices.Delete(columns, i, i+1), strconv.Itoa(i)
+	}
 	for _, level := range s.PartitionBy {
 		m.PartitionColumns = append(m.PartitionColumns, level.Name)
 		t, err := parts.ValueType(s, level)

@@ -86,7 +86,7 @@ func (r statsRule) summarize(file *parquet.File) any {
 	}{file.Rows, tree{}, tree{}, tree{}}
 	for i, stat := range file.Stats {
 		under := func(path []string) bool { return slices.Equal(path, stat.Path[:min(len(path), len(stat.Path))]) }
-		if i >= r.first && !slices.ContainsFunc(r.paths, under) {
+		if i >= r.first && !slices.ContainsFunc(r.paths, under) || stat.Path[0] == schema.RankColumn {
 			continue
 		}
 		stats.Nulls.set(stat.Path, stat.Nulls)
