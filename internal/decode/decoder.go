@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"landfall/internal/decode/connect"
 	"landfall/internal/decode/plan"
 	"landfall/internal/fault"
 	"landfall/internal/schema"
@@ -36,11 +37,14 @@ func New(config Config, base *schema.Schema, tableSize int64) (*Decoder, error) 
 			return nil, fault.Usage("format.value is raw, which keeps keys, headers and times in the _kafka_ columns, and kafka_columns is false")
 		}
 	}
+	if _, isJSON := config.Formats.Value.(connect.Format); isJSON && config.CDC != nil {
+		config.Formats.Value = connect.Format{Events: true}
+	}
 	d := &Decoder{config: config}
 	if err := d.checkKey(base, tableSize); err != nil {
 		return nil, err
 	}
-	s, err := base.WithOwn(append(config.ownFields(base), config.changeFields()...))
+	s, err := base.WithOwn(append(config.ownFields(base), config.changeFields(base)...))
 	if err == nil {
 		s, err = d.declare(s)
 	}
@@ -76,6 +80,13 @@ func (d *Decoder) checkPartitioning(s *schema.Schema, tableSize int64) error {
 
 // Schema returns the newest schema, which holds all rows decoded so far.
 func (d *Decoder) Schema() *schema.Schema { return d.schema.Load() }
+
+// Sampling reports whether chunks must still be decoded one at a time, in order. The first
+// values decide the columns' types, and a delete does nothing until the key has its columns.
+func (d *Decoder) Sampling() bool {
+	s := d.Schema()
+	return !s.HasData() || s.Keyed() && len(s.Key()) == 0
+}
 
 // SetTableSize tells d the bytes that widening a column would rewrite.
 func (d *Decoder) SetTableSize(size int64) { d.tooLarge.Store(size > d.config.widenLimit()) }

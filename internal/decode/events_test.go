@@ -224,6 +224,20 @@ func TestMongoDBThroughDebezium(t *testing.T) {
 		"_id* json", `upsert {"_id":"{\"a\":1}"}`, `delete {"_id":"{\"a\":1}"}`)
 }
 
+func TestAMongoDBDeleteNeedsNoSource(t *testing.T) {
+	const key = `{"id":"{\"$oid\": \"5f\"}"} =>`
+	expectChanges(t, changing(t, "", debezium), pairs(key+`{"op":"c","after":"{\"_id\":{\"$oid\":\"5f\"}}"}`, key+`{"op":"d"}`),
+		"_id* string", `upsert {"_id":"5f"}`, `delete {"_id":"5f"}`)
+}
+
+func TestEventsAreUnwrappedThoughTheirSchemaIsCutShort(t *testing.T) {
+	for _, head := range []string{`{`, `{"schema":{},`, `{"schema":{"type":"struct","name":"t.Envelope"},`} {
+		key := head + `"payload":{"id":1}} =>`
+		expectChanges(t, changing(t, "", debezium), pairs(key+head+`"payload":{"op":"c","after":{"id":1,"v":2}}}`, key),
+			"id* long, v long", `upsert {"id":1,"v":2}`, `delete {"id":1}`)
+	}
+}
+
 // FuzzChanges wants any record to be counted once, and to leave a rank and a change for each row.
 func FuzzChanges(f *testing.F) {
 	f.Add([]byte(`{"id":1}`), []byte(`{"op":"u","after":{"id":1,"p":"BNI=","bio":["`+unchanged+`"]},"source":{"sequence":"[\"1\",\"2\"]"}}`))

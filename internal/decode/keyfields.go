@@ -38,7 +38,7 @@ type keyFields struct {
 
 func (k *keyFields) prepare(events bool) {
 	row := plan.NewRow()
-	k.json, k.lead, k.finder = connect.Format{}.NewScanner(), row.Lead(), row.Renderer(&k.found)
+	k.json, k.lead, k.finder = connect.Format{Events: events}.NewScanner(), row.Lead(), row.Renderer(&k.found)
 	k.lister = row.Switch(&k.found, func(name []byte) *plan.Node {
 		k.each(name)
 		return nil

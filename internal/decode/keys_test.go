@@ -122,6 +122,17 @@ func TestAKeysTypeComesFromTheFirstValues(t *testing.T) {
 	expectChanges(t, changing(t, "id", nil), pairs(`1 =>`, `{"v":1}`), "", "dead: neither the value")
 }
 
+// A chunk of tombstones that overtook the first values would delete nothing.
+func TestChunksGoInOrderUntilTheKeyHasItsColumns(t *testing.T) {
+	config := changing(t, "id", nil)
+	config.Columns = []decode.Column{{Column: "v", Type: schema.Type{Kind: schema.Int}}}
+	d := newDecoder(t, config, nil)
+	mustDecode(t, d.NewWorker(), decodetest.Runs(pairs(`1 =>`)))
+	equal(t, "sampling after a tombstone", d.Sampling(), true)
+	mustDecode(t, d.NewWorker(), decodetest.Runs(pairs(`1 => {"id":1}`)))
+	equal(t, "sampling after a value", d.Sampling(), false)
+}
+
 func TestOrderByRanksValuesAndNotTheirText(t *testing.T) {
 	config := changing(t, "id", nil)
 	config.OrderBy = &decode.KeyField{Path: expr.Path{"in", "at"}}

@@ -90,15 +90,18 @@ func madeByUser(base *schema.Schema) bool {
 	})
 }
 
-// changeFields returns the columns that keys and change events cannot do without.
-func (o Options) changeFields() []schema.Field {
+// changeFields returns the columns that keys and change events cannot do without in base.
+func (o Options) changeFields(base *schema.Schema) []schema.Field {
 	switch {
 	case o.CDC.History():
 		return schema.HistoryFields()
 	case o.CDC.Soft():
 		return schema.KeyedFields()
 	case o.Keyed():
-		return schema.KeyedFields()[:1]
+		// Another engine's rewrite drops an unlisted rank, so it is listed where more than Kafka's order counts.
+		rank := schema.KeyedFields()[0]
+		rank.Unlisted = o.MappingsFile != "" && madeByUser(base) && len(o.PrimaryKey) == 0 && o.OrderBy == nil && o.CDC == nil
+		return []schema.Field{rank}
 	}
 	return nil
 }

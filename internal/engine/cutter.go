@@ -44,7 +44,7 @@ func newCutter(p *pump, from ledger.Positions) *cutter {
 	// After lost races, ever smaller first flushes come to fit between a rival's commits.
 	shrink := min(2*p.conflicts, 8)
 	return &cutter{
-		pump: p, at: maps.Clone(from), chunk: &chunk{}, sampling: !p.decoder.Schema().HasData(),
+		pump: p, at: maps.Clone(from), chunk: &chunk{}, sampling: p.decoder.Sampling(),
 		interval: p.Options.Flush.Interval >> shrink, size: p.Options.Flush.size() >> shrink,
 	}
 }
@@ -193,10 +193,9 @@ func (c *cutter) dispatch() {
 	c.open.decoding.Add(1)
 	c.pump.chunks <- c.chunk
 	c.chunk = &chunk{}
-	// The first values decide the columns' types, so they are decoded in order.
 	if c.sampling {
 		c.open.decoding.Wait()
-		c.sampling = !c.pump.decoder.Schema().HasData()
+		c.sampling = c.pump.decoder.Sampling()
 	}
 }
 

@@ -26,12 +26,18 @@ func (o Options) Format() plan.Format {
 }
 
 // Format is JSON in which any record may be an envelope.
-type Format struct{ json.Format }
+type Format struct {
+	json.Format
+	// Events says that no record has an object named payload of its own, as no change event
+	// does. It is then unwrapped even if its schema was left out or cut short.
+	Events bool
+}
 
 // NewScanner implements [plan.Format].
-func (Format) NewScanner() plan.Scanner { return &scanner{} }
+func (f Format) NewScanner() plan.Scanner { return &scanner{events: f.Events} }
 
 type scanner struct {
+	events bool
 	plain  json.Scanner
 	tape   json.Tape
 	walker Walker
@@ -52,8 +58,10 @@ type declared struct {
 	shape *plan.Shape
 }
 
+var undeclared = &declared{}
+
 func (s *scanner) Start(ctx context.Context, value []byte, headers []record.Header) (plan.Contents, error) {
-	if s.current = nil; mayBeEnvelope(value) && !s.sameHead(value) {
+	if s.current = nil; s.mayBeEnvelope(value) && !s.sameHead(value) {
 		s.unwrap(value)
 	}
 	if s.current == nil {
@@ -73,13 +81,13 @@ func (s *scanner) Walk(row int, into *plan.Node) error {
 const spaces = " \t\r\n"
 
 // mayBeEnvelope rules out nearly all plain JSON by its first name.
-func mayBeEnvelope(value []byte) bool {
+func (s *scanner) mayBeEnvelope(value []byte) bool {
 	quote := 1
 	if len(value) < 3 || value[0] != '{' || value[1] != '"' {
 		quote = bytes.IndexByte(value, '"')
 	}
 	name := value[quote+1:]
-	return bytes.HasPrefix(name, []byte(`schema"`)) || bytes.HasPrefix(name, []byte(`payload"`)) && bytes.Contains(name, []byte(`"schema"`))
+	return bytes.HasPrefix(name, []byte(`schema"`)) || bytes.HasPrefix(name, []byte(`payload"`)) && (s.events || bytes.Contains(name, []byte(`"schema"`)))
 }
 
 // sameHead unwraps an envelope that starts as the last did, which spares reading its schema.
@@ -97,16 +105,18 @@ func (s *scanner) sameHead(value []byte) bool {
 // unwrap leaves all that is no envelope, broken JSON too, to the plain scanner.
 func (s *scanner) unwrap(value []byte) {
 	envelope, err := s.tape.Read(value)
-	if err != nil || envelope.Len() != 2 {
+	if err != nil || envelope.Len() > 2 {
 		return
 	}
 	schema, payload := envelope.Field("schema"), envelope.Field("payload")
-	if schema.Kind() == 0 || payload.Kind() == 0 {
-		return
+	if s.payload = payload; schema.Kind() != 0 && payload.Kind() != 0 {
+		s.current = s.declare(schema)
 	}
-	s.current, s.payload = s.declare(schema), payload
-	if s.current != nil && schema.End() < payload.End() && value[0] == '{' {
+	switch {
+	case s.current != nil && schema.End() < payload.End() && value[0] == '{':
 		s.head, s.headed = append(s.head[:0], value[:payload.End()-len(payload.Raw())]...), s.current
+	case s.current == nil && s.events && payload.Kind() == json.Object && (schema.Kind() == json.Object || envelope.Len() == 1):
+		s.current = undeclared
 	}
 }
 
@@ -117,7 +127,7 @@ func (s *scanner) declare(schema json.Value) *declared {
 		return d
 	}
 	if schema.Kind() == json.Null { // as Connect wraps a value that has none
-		d = &declared{}
+		d = undeclared
 	} else if t, ok := parse(schema); ok && isConnect(schema) {
 		name := "a Connect schema"
 		if given := schema.Field("name"); given.Kind() == json.Text {
