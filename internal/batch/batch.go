@@ -158,16 +158,15 @@ func (c *Column) Find(slot int32) (int, bool) {
 }
 
 // Next is Find for a caller that has c to itself, and mostly asks for slots in order.
-func (c *Column) Next(slot int32) (int, bool) {
-	if i := c.next; i < len(c.At) && c.At[i] == slot {
+func (c *Column) Next(slot int32) (i int, found bool) {
+	if len(c.At) == int(c.parent.Slots) {
+		return int(slot), true
+	}
+	if i = c.next; i < len(c.At) && c.At[i] == slot {
 		c.next++
 		return i, true
 	}
-	return c.seek(slot)
-}
-
-func (c *Column) seek(slot int32) (i int, found bool) {
-	if i = c.next; i <= len(c.At) && (i == 0 || c.At[i-1] < slot) && (i == len(c.At) || c.At[i] > slot) {
+	if i <= len(c.At) && (i == 0 || c.At[i-1] < slot) && (i == len(c.At) || c.At[i] > slot) {
 		return i, false
 	}
 	if c.next, found = c.Find(slot); found {

@@ -26,8 +26,9 @@ type Time struct {
 const (
 	// MicrosPerDay is the length of a day.
 	MicrosPerDay = 24 * 60 * 60 * 1_000_000
-	// MinMicros and MaxMicros span the years 1 to 9999, which every engine can show.
+	// MinMicros starts the year 1. Not every engine can show an earlier time.
 	MinMicros = -719162 * MicrosPerDay
+	// MaxMicros ends the year 9999.
 	MaxMicros = 2932897*MicrosPerDay - 1
 
 	dateLength = len(time.DateOnly)

@@ -11,7 +11,7 @@ func TestIsUTF8AgreesWithTheLibraryAtEveryPlaceAndLength(t *testing.T) {
 		for place := range 110 {
 			data := bytes.Repeat([]byte("a"), 120)
 			copy(data[place:], odd)
-			for length := range len(data) {
+			for length := range data {
 				if IsUTF8(data[:length]) != utf8.Valid(data[:length]) {
 					t.Fatalf("wrong about %q", data[:length])
 				}
