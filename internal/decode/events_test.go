@@ -224,6 +224,16 @@ func TestMongoDBThroughDebezium(t *testing.T) {
 		"_id* json", `upsert {"_id":"{\"a\":1}"}`, `delete {"_id":"{\"a\":1}"}`)
 }
 
+func TestAPartialUpdateCannotReachIntoARescuedObject(t *testing.T) {
+	update := func(description string) string {
+		return `{"operationType":"update","documentKey":{"_id":1},"updateDescription":{` + description + `}}`
+	}
+	config := changing(t, "_id:long", mongoOwn)
+	config.OtherColumns = "rescue"
+	expectChanges(t, config, pairs(update(`"updatedFields":{"o":1}`), update(`"updatedFields":{"o.a":5}`), update(`"removedFields":["o.a"]`)),
+		"_id* long", `patch {"_id":1,"_rescued":"{\"o\":1}"} [[o]]`, `gap {"_id":1}`, `gap {"_id":1}`, "dead: inside a column", "dead: inside a column")
+}
+
 func TestAMongoDBDeleteNeedsNoSource(t *testing.T) {
 	const key = `{"id":"{\"$oid\": \"5f\"}"} =>`
 	expectChanges(t, changing(t, "", debezium), pairs(key+`{"op":"c","after":"{\"_id\":{\"$oid\":\"5f\"}}"}`, key+`{"op":"d"}`),

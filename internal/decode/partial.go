@@ -20,8 +20,10 @@ func (c *changer) partial(at place) (*keyed.Partial, error) {
 	if p.Only {
 		fields = c.event.Changed
 	}
+	s := c.target.rows.Schema
+	rescues := c.decoder.config.others() != plan.Drop && (!c.decoder.grows(s) || s.Full())
 	for _, field := range fields {
-		columns, err := c.target.columnsOf(field)
+		columns, err := c.target.columnsOf(field, rescues)
 		if err != nil {
 			return nil, err
 		}
@@ -32,7 +34,8 @@ func (c *changer) partial(at place) (*keyed.Partial, error) {
 }
 
 // columnsOf returns the columns that a record's field fills, or would if it had a value.
-func (t *target) columnsOf(field expr.Path) (columns [][]string, _ error) {
+// With rescues, an object that has no column is one value in _rescued, and cannot change in part.
+func (t *target) columnsOf(field expr.Path, rescues bool) (columns [][]string, _ error) {
 	inside := &plan.Misfit{Path: field.String(), Problem: "is changed by a partial update, and lies inside a column that holds one value; " + cdc.NeedsWhole}
 	selector, taken := field.Selector(), false
 	for _, d := range t.declared {
@@ -53,7 +56,9 @@ func (t *target) columnsOf(field expr.Path) (columns [][]string, _ error) {
 			return nil, inside
 		}
 		i := slices.IndexFunc(parent.Fields, func(f schema.Field) bool { return f.Source == name && !f.Own })
-		if i < 0 && parent.Index(name) >= 0 {
+		if i < 0 && rescues && depth < len(field)-1 {
+			return nil, inside
+		} else if i < 0 && parent.Index(name) >= 0 {
 			return columns, nil // the name is another field's
 		} else if i < 0 {
 			break // another worker may be adding it
