@@ -58,7 +58,8 @@ func (t *target) columnsOf(field expr.Path, rescues bool) (columns [][]string, _
 		i := slices.IndexFunc(parent.Fields, func(f schema.Field) bool { return f.Source == name && !f.Own })
 		if i < 0 && rescues && depth < len(field)-1 {
 			return nil, inside
-		} else if i < 0 && parent.Index(name) >= 0 {
+		}
+		if i < 0 && parent.Index(name) >= 0 {
 			return columns, nil // the name is another field's
 		} else if i < 0 {
 			break // another worker may be adding it
