@@ -62,8 +62,6 @@ func referenceRow(key string, s config.Setting) string {
 	}
 	if s.Required {
 		fallback = "required"
-	} else if s.Type == "boolean" && s.Default == "" {
-		fallback = code("false")
 	}
 	if s.Example != "" {
 		meaning += " Example: " + code(s.Example)

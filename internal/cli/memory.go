@@ -16,6 +16,6 @@ func limitMemory(pipelines ...*config.Pipeline) {
 	debug.SetMemoryLimit(limit)
 	// Huge pages are resident whole, which a small budget has no room for.
 	if limit >= 256<<20 {
-		useHugePages(min(limit/2, 256<<20))
+		useHugePages(int(min(limit/2, 256<<20)))
 	}
 }

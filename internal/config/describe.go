@@ -46,6 +46,9 @@ func describe(v reflect.Value, section string) (settings []Setting) {
 			Path: join(section, f.key), Type: typeName(value), Enum: f.enum(), Required: f.required(),
 			Doc: f.tag.Get("doc"), Default: f.tag.Get("default"), Example: f.tag.Get("example"),
 		}
+		if f.value.Kind() == reflect.Bool && s.Default == "" { // a pointer may be left unset
+			s.Default = "false"
+		}
 		if settings = append(settings, s); s.Type == "section" {
 			settings = append(settings, describe(value, s.Path)...)
 		} else if value.Kind() == reflect.Slice && isSection(value.Type().Elem()) {

@@ -24,7 +24,7 @@ import (
 
 // Options are the settings under format. Each format owns the part that is its own.
 type Options struct {
-	Value string `yaml:"value" default:"json" enum:"json,avro,protobuf,json_schema,csv,xml,fixed,text,binary" doc:"The format of values."`
+	Value string `yaml:"value" default:"json" enum:"json,avro,protobuf,json_schema,csv,xml,fixed,text,binary,raw" doc:"The format of values. raw is an archive: binary, with the key and headers as bytes too."`
 	Key   string `yaml:"key" default:"auto" enum:"auto,json,avro,protobuf,json_schema,csv,xml,fixed,text,binary" doc:"The format of keys. auto is by the registry if one is set and the whole key decodes; else text; else base64, noted in _rescued."`
 
 	Registry      registry.Options `yaml:"registry" doc:"The Schema Registry that holds the schemas of avro, protobuf and json_schema."`
@@ -59,7 +59,7 @@ func (o Options) schemaless(name string) plan.Format {
 		return o.Charset.Read(xml.Format{Options: o.XML, Decoded: !o.Charset.IsUTF8()})
 	case "text":
 		return o.Charset.Read(text.Format{})
-	case "binary":
+	case "binary", "raw":
 		return text.Binary{}
 	}
 	return nil
@@ -89,6 +89,9 @@ func (o Options) Open() (decode.Formats, error) {
 	}
 	value, key := o.sides()
 	formats := decode.Formats{Name: value.name, KeyOptional: key.name == "auto"}
+	if formats.Raw = value.name == "raw"; formats.Raw {
+		schemas = nil // so that no key is decoded
+	}
 	var badValue, badKey error
 	formats.Value, badValue = o.open(value, schemas)
 	if !formats.KeyOptional {

@@ -15,6 +15,9 @@ func (o Options) Validate() error {
 	value, key := o.sides()
 	errs := []error{value.validate(), key.validate()}
 	uses := func(name string) bool { return value.name == name || key.name == name }
+	if value.name == "raw" && key.name != "auto" {
+		errs = append(errs, option.Invalid("key", "format.value is raw, which keeps keys as bytes"))
+	}
 	if o.Framed != nil && o.SchemaFile == "" && o.KeySchemaFile == "" {
 		errs = append(errs, option.Invalid("framed", "it is for a schema_file, and none is set"))
 	}
