@@ -34,28 +34,35 @@ const maxFields = 100_000
 
 // splitLine adds the fields of the line at i, and returns where the next line starts.
 func (s *splitter) splitLine(i int) (next int, err error) {
-	data, line := s.data, i
+	data, line, delimiter := s.data, i, s.delimiter[0]
 	for range maxFields {
-		s.fields = append(s.fields, field{start: int32(i)})
-		f, open := &s.fields[len(s.fields)-1], i
-		if i < len(data) && data[i] == ' ' {
-			open = s.skipSpaces(i)
-			f.spaced = open > i
-		}
-		if open < len(data) && int(data[open]) == s.quote {
-			if i, err = s.quoted(open, f); err != nil {
+		if i < len(data) && (data[i] == ' ' || int(data[i]) == s.quote) {
+			if i, err = s.oddField(i); err != nil {
 				return 0, err
 			}
 		} else {
-			i = s.plainEnd(open)
-			f.end = int32(i)
+			start := i
+			i = s.plainEnd(i)
+			s.fields = append(s.fields, field{start: int32(start), end: int32(i)})
 		}
-		if i == len(data) || data[i] != s.delimiter[0] {
+		if i == len(data) || data[i] != delimiter {
 			return text.AfterLineEnd(data, i), nil
 		}
 		i += len(s.delimiter)
 	}
 	return 0, fmt.Errorf("line %d has more than %d fields, which is the limit", s.lineAt(line), maxFields)
+}
+
+// oddField adds the field at i, which starts with a space or a quote, and returns where it ends.
+func (s *splitter) oddField(i int) (int, error) {
+	open := s.skipSpaces(i)
+	s.fields = append(s.fields, field{start: int32(i), spaced: open > i})
+	f := &s.fields[len(s.fields)-1]
+	if open < len(s.data) && int(s.data[open]) == s.quote {
+		return s.quoted(open, f)
+	}
+	f.end = int32(s.plainEnd(open))
+	return int(f.end), nil
 }
 
 func (s *splitter) skipSpaces(i int) int {
