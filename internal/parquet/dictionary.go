@@ -24,7 +24,7 @@ const (
 type dictionary struct {
 	// values holds the dictionary page: text as a column does, words in Bytes alone.
 	values       batch.Column
-	count        int
+	count, seen  int // of distinct values, and of all
 	used, closed bool
 
 	words *hashprobe.Uint64Table
@@ -71,10 +71,12 @@ func (d *dictionary) size() int64 {
 	return int64(size)
 }
 
-// pays judges a page of n values that brought added new ones. Among k equally likely
-// values, n have about n²/2k repeats, so a few hundred are enough to tell that k is too large.
-func (d *dictionary) pays(n, added int) bool {
-	return d.count+added <= maxDictionaryValues && (n < 256 || n*n <= (n-added)*maxDictionaryValues)
+// pays notes a page of values that brought added new ones, and judges all so far. Among k
+// equally likely values, n have about n²/2k repeats, so a few hundred tell that k is too large.
+func (d *dictionary) pays(values, added int) bool {
+	d.seen += values
+	n, distinct := d.seen, d.count+added
+	return distinct <= maxDictionaryValues && (n < 256 || 2*distinct <= n || n*n <= (n-distinct)*maxDictionaryValues)
 }
 
 // indexWords fills s.indexes with the numbers of values, or closes d and returns false.

@@ -164,6 +164,20 @@ func TestRowGroupsThatCompressDifferentlyReadBack(t *testing.T) {
 	}
 }
 
+func TestDictionariesAreJudgedOverAllPages(t *testing.T) {
+	var same, distinct dictionary
+	if !same.pays(100_000, 3) {
+		t.Error("a large page of three values lost its dictionary")
+	}
+	for range 2 {
+		distinct.pays(100, 100)
+		distinct.count += 100
+	}
+	if distinct.pays(100, 100) {
+		t.Error("small pages of distinct values kept their dictionary")
+	}
+}
+
 func TestHuffmanFramesAreZstandard(t *testing.T) {
 	decoder, err := zstd.NewReader(nil)
 	if err != nil {
