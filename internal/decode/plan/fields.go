@@ -21,7 +21,7 @@ func KeyOf(name string) (Key, bool) {
 }
 
 // fieldTable finds an object's fields, in any order. It holds them all by name, and by
-// key in a table where each key has one slot, which takes a fifth of a map's time.
+// key in a table where each key has one slot, so that a look-up needs no call or loop.
 type fieldTable struct {
 	byName map[string]*Node
 	slots  []fieldSlot
