@@ -79,7 +79,7 @@ func (l *loader) readConnections(path string) *node {
 	for _, e := range file.merged() {
 		switch {
 		case e.key != "connections" && e.key != "defaults":
-			err := unknownKey("", e.key, []string{"connections", "defaults"})
+			err := unknownKey("", e, []string{"connections", "defaults"})
 			l.found.add(e.at, fault.WithHint(err, "Connections go under connections:, and settings for every pipeline under defaults:."))
 			return nil
 		case e.value.shape != mapping && e.value.shape != null:

@@ -87,7 +87,7 @@ func (f filler) section(v reflect.Value, n *node, at origin, path string) {
 	given, misspelt := map[string]entry{}, false
 	for _, e := range n.merged() {
 		if given[e.key] = e; !slices.Contains(keys, e.key) {
-			f.found.add(e.at, strayKey{unknownKey(path, e.key, keys), path, e.key})
+			f.found.add(e.at, strayKey{unknownKey(path, e, keys), path, e.key})
 			misspelt = true
 		}
 	}

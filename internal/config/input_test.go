@@ -108,16 +108,21 @@ func TestNoMistakeRepeatsAPassword(t *testing.T) {
 		"destination:\n  type: vault\n  url: %s\n",
 	}
 	pieces := rapid.SampledFrom(strings.Split(`Zq9 Zq9 Zq9 Zq9 ! & * , : { } [ ] # " ' \ $ ${ % @ | > ? - = / `+"`", " "))
-	rapid.Check(t, func(rt *rapid.T) {
-		password := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(rt, "password"), "")
-		if strings.Contains(password, "${Zq9") {
-			return // that names a variable
-		}
+	check := func(fatalf func(string, ...any), password string) {
 		for _, layout := range layouts {
 			content := fmt.Sprintf(layout, password)
 			if got := outcomeOf(t, dir, content); strings.Contains(got, "error: ") && strings.Contains(got, "Zq9") {
-				rt.Fatalf("%sgave\n%s", content, got)
+				fatalf("%sgave\n%s", content, got)
 			}
+		}
+	}
+	for _, password := range []string{",Zq9:", "a,Zq9:", "a,Zq9:,b", "a,Zq9:[]", `a,"Zq9":b`, "a},Zq9:{", "{Zq9}"} {
+		check(t.Fatalf, password)
+	}
+	rapid.Check(t, func(rt *rapid.T) {
+		// ${Zq9 names a variable.
+		if password := strings.Join(rapid.SliceOfN(pieces, 1, 6).Draw(rt, "password"), ""); !strings.Contains(password, "${Zq9") {
+			check(rt.Fatalf, password)
 		}
 	})
 }

@@ -16,7 +16,11 @@ import (
 // that lost its colon or its space.
 var keyStart = regexp.MustCompile(`^[^:=\s]{0,60}`)
 
-func unknownKey(section, key string, known []string) error {
+func unknownKey(section string, e entry, known []string) error {
+	key := e.key
+	if e.glued {
+		return fault.WithHint(errors.New("an unknown key follows a comma with no space"), quoteHint)
+	}
 	if strings.HasPrefix(key, "\u00a0") {
 		return errors.New("this line is indented with no-break spaces, as text from a web page may be; YAML allows only plain ones")
 	}

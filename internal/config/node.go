@@ -54,6 +54,8 @@ type entry struct {
 	key   string
 	at    origin
 	value *node
+	// glued means that the key follows a comma with no space, and so may be the rest of a password.
+	glued bool
 }
 
 // over returns n as a layer on top of weaker. Either may be nil.
@@ -89,7 +91,7 @@ func (n *node) merged() []entry {
 	}
 	for _, e := range n.entries {
 		if i, ok := index[e.key]; ok {
-			entries[i] = entry{e.key, e.at, e.value.over(entries[i].value)}
+			entries[i] = entry{e.key, e.at, e.value.over(entries[i].value), e.glued}
 		} else {
 			entries = append(entries, e)
 		}
@@ -128,7 +130,7 @@ func (n *node) String() string {
 // nest returns the mapping in which path leads to value.
 func nest(value *node, path ...string) *node {
 	for _, key := range slices.Backward(path) {
-		value = &node{at: value.at, shape: mapping, entries: []entry{{key, value.at, value}}}
+		value = &node{at: value.at, shape: mapping, entries: []entry{{key: key, at: value.at, value: value}}}
 	}
 	return value
 }

@@ -28,6 +28,9 @@ func (l *loader) checkPlaceholders(text string, selection *kafka.Selection) erro
 		l.templated = true
 		known := slices.Sorted(maps.Keys(selection.Captures("")))
 		if name := strings.Trim(written, "{}"); !slices.Contains(known, name) {
+			if strings.Index(text, written) < strings.LastIndex(text, "@") { // it may be part of a password
+				written = "a name in braces"
+			}
 			return fault.WithHint(fmt.Errorf("%s is neither {topic} nor a group of source.pattern%s", written, option.Suggest(name, known)),
 				`A pattern such as 'shop\.(?<name>.*)' gives {1} and {name}.`)
 		}

@@ -212,7 +212,9 @@ func (c *converter) mapping(at origin, pairs []*ast.MappingValueNode) *node {
 			c.refuse(pair.Key.GetToken(), "key %q is given twice; it is also at %s", key.text, first)
 		default:
 			seen[key.text] = key.at
-			m.entries = append(m.entries, entry{key.text, key.at, value})
+			written := pair.Key.GetToken().Origin
+			glued := pair.CollectEntry != nil && written == strings.TrimLeft(written, " \t\n")
+			m.entries = append(m.entries, entry{key.text, key.at, value, glued})
 		}
 	}
 	for _, e := range inherited {
