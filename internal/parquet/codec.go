@@ -108,9 +108,9 @@ func (w *Writer) chooseCodec(s *scratch, encoding format.Encoding) *codec {
 		return len(s.compressed)
 	}
 	switch repeats, symbols := size(snappy), size(huffman); {
-	case repeats > len(sample)*7/8 && (w.plain || symbols > len(sample)*7/8):
+	case repeats > len(sample)*7/8 && symbols > len(sample)*7/8:
 		return uncompressed
-	case !w.plain && symbols < repeats*4/3 && symbols <= len(sample)*7/8:
+	case symbols < repeats*4/3 && symbols <= len(sample)*7/8:
 		return huffman
 	default:
 		return snappy

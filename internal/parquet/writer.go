@@ -44,8 +44,8 @@ func NewWriter(s *schema.Schema, omit ...string) *Writer {
 	return &Writer{schema: s, omit: omit}
 }
 
-// Plain leaves out the delta encoding of integers and Zstandard, which not every reader has. It is
-// called before the first Add.
+// Plain leaves out the delta encoding of integers, which not every reader has. It is called
+// before the first Add.
 func (w *Writer) Plain() { w.plain = true }
 
 // Passing says that the file will be read once and whole, so that text needs no bounds. It is

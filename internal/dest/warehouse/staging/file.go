@@ -36,7 +36,8 @@ func (a *Area) newFile(s *schema.Schema) *File {
 		stored.Fields = append(stored.Fields, schema.Field{Name: f.Name, Type: a.format.Store(f.Type), Required: f.Required})
 	}
 	f := &File{Name: a.NewName(".parquet"), Schema: s, Stored: stored, area: a, writer: parquet.NewWriter(stored)}
-	if f.writer.Passing(); a.format.Plain {
+	f.writer.Passing()
+	if a.format.Plain {
 		f.writer.Plain()
 	}
 	return f

@@ -54,7 +54,7 @@ type Format struct {
 	// Store returns the type in which a file holds values of t: text, or one that a batch
 	// holds as it does t.
 	Store func(t schema.Type) schema.Type
-	// Plain leaves out the encodings and codecs that came with Parquet's second version.
+	// Plain leaves out the encodings that came with Parquet's second version.
 	Plain bool
 }
 

@@ -2,8 +2,6 @@ package staging
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"fmt"
 	"os"
 	"path"
 	"path/filepath"
@@ -110,25 +108,6 @@ func TestPlainFilesHaveNoDeltas(t *testing.T) {
 		if got := file.Metadata().RowGroups[0].Columns[0].MetaData.Encoding; slices.Contains(got, format.DeltaBinaryPacked) == plain {
 			t.Errorf("plain is %v, and the encodings are %v", plain, got)
 		}
-	}
-}
-
-func TestPlainFilesHaveNoZstandard(t *testing.T) {
-	st := store.NewDisk(t.TempDir())
-	rows := batch.New(&schema.Schema{Fields: []schema.Field{schema.NewField("c1", schema.Type{Kind: schema.String})}})
-	for n := range 5000 { // digests, for which another codec does better
-		rows.AddRow()
-		rows.Children[0].AddBytes(fmt.Appendf(nil, "%x", sha256.Sum256(fmt.Append(nil, n))))
-	}
-	f := New(st, orders, false, Format{Store: asIs.Store, Plain: true}).newFile(rows.Schema)
-	f.Add(rows)
-	must(t, f.Upload(t.Context(), nil))
-	data, err := st.Get(t.Context(), f.Name)
-	must(t, err)
-	file, err := pq.OpenFile(bytes.NewReader(data), int64(len(data)))
-	must(t, err)
-	if got := file.Metadata().RowGroups[0].Columns[0].MetaData.Codec; got != format.Snappy && got != format.Uncompressed {
-		t.Errorf("the codec is %v", got)
 	}
 }
 
