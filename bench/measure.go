@@ -22,11 +22,11 @@ const mib = 1 << 20
 // A program does a job from start to finish in one process.
 type program struct {
 	name    string
-	writes  string // what it leaves in the job's output folder: "delta", "iceberg", a format of plain files, or nothing
+	writes  string // the records' form in the job's output folder: "delta", "iceberg", a format of plain files, or none
 	command func() *exec.Cmd
 }
 
-// programs returns the floor first.
+// programs returns the floor first, and Landfall second.
 func (j job) programs(floor, landfall string) []program {
 	programs := []program{
 		{"floor", "", func() *exec.Cmd { return rig.Command(floor, j.file) }},
@@ -40,6 +40,9 @@ func (j job) programs(floor, landfall string) []program {
 	}
 	if j.alone {
 		return programs
+	}
+	if !j.minio {
+		programs = append(programs, program{"prepared", "", func() *exec.Cmd { return rig.Command(floor, j.file, j.preparedFile()) }})
 	}
 	return append(programs, program{"peer", "parquet", func() *exec.Cmd { return rig.Python(cmp.Or(j.peer, "bench/peer.py"), j.file) }})
 }
@@ -63,6 +66,9 @@ func compare(ctx context.Context, j job, programs []program, runs int) (map[stri
 			c, err := measure(p, j)
 			if err == nil && p.writes != "" {
 				err = outputs.check(p.writes)
+			}
+			if err == nil && run == 0 && p.writes == "delta" && !j.minio {
+				err = j.prepareColumns(ctx)
 			}
 			if err := errors.Join(err, ctx.Err()); err != nil {
 				return nil, fmt.Errorf("%s: %w", p.name, err)

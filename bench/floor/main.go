@@ -1,5 +1,5 @@
-// Floor fetches a benchmark job's records with franz-go and throws them away.
-// A loader built on that client can come close to its time, but no more.
+// Floor fetches a benchmark job's records with franz-go and throws them away. Given prepared
+// columns, it also writes as many rows of those: a load with nothing to decode.
 package main
 
 import (
@@ -20,18 +20,19 @@ type job struct {
 	Broker, CAFile, Username, Password string
 	Topics                             []string
 	Records                            int
+	Output, PartitionBy                string
 }
 
 func main() {
-	if len(os.Args) != 2 {
-		log.Fatal("usage: floor JOB.json")
+	if len(os.Args) < 2 {
+		log.Fatal("usage: floor JOB.json [PREPARED]")
 	}
-	if err := fetch(os.Args[1]); err != nil {
+	if err := run(os.Args[1], os.Args[2:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func fetch(jobFile string) error {
+func run(jobFile string, prepared []string) error {
 	var j job
 	text, err := os.ReadFile(jobFile)
 	if err := errors.Join(err, json.Unmarshal(text, &j)); err != nil {
@@ -41,13 +42,26 @@ func fetch(jobFile string) error {
 	if err != nil {
 		return err
 	}
-	for j.Records > 0 {
+	if len(prepared) == 0 {
+		return fetch(client, j.Records, func(int) {})
+	}
+	w, err := newWriter(j, prepared[0])
+	if err != nil {
+		return err
+	}
+	return errors.Join(fetch(client, j.Records, w.add), w.close())
+}
+
+func fetch(client *kgo.Client, records int, fetched func(records int)) error {
+	for records > 0 {
 		fetches := client.PollFetches(context.Background())
 		if err := fetches.Err(); err != nil {
 			return err
 		}
-		j.Records -= fetches.NumRecords()
+		count := fetches.NumRecords()
 		fetches.EachRecord((*kgo.Record).Recycle)
+		fetched(count)
+		records -= count
 	}
 	return nil
 }
