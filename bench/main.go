@@ -1,6 +1,6 @@
 //go:build unix
 
-// Bench times Landfall, a peer script and a fetch-only floor against one
+// Bench times Landfall, a peer script and two floors against one
 // Apache Kafka broker, checks what they wrote, and prints the ratios.
 package main
 

@@ -77,11 +77,11 @@ func compare(ctx context.Context, j job, programs []program, runs int) (map[stri
 			costs[p.name] = append(costs[p.name], c)
 		}
 	}
-	return costs, j.clear()
+	return costs, errors.Join(j.clear(), os.RemoveAll(j.aside()))
 }
 
 func measure(p program, j job) (cost, error) {
-	if err := j.clear(); err != nil {
+	if err := j.setAside(); err != nil {
 		return cost{}, err
 	}
 	syscall.Sync() // so that no run pays for an earlier one's writes

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -70,6 +71,18 @@ func (j job) outputs(visit func(store.Store, store.Info) error) error {
 	}
 	return nil
 }
+
+// setAside is clear for runs that make thousands of files. For a minute after files are deleted, ext4 without
+// a journal passes over each of them for every new one, which would take a third of the next run's time.
+func (j job) setAside() error {
+	if j.PartitionBy == "" {
+		return j.clear()
+	}
+	return errors.Join(os.MkdirAll(j.Output, 0o700), os.MkdirAll(j.aside(), 0o700),
+		os.Rename(j.Output, filepath.Join(j.aside(), rand.Text())), os.Mkdir(j.Output, 0o700))
+}
+
+func (j job) aside() string { return j.file + ".aside" }
 
 // clear leaves the job's output folder empty.
 func (j job) clear() error {
