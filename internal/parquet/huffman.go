@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"sync"
@@ -84,13 +85,28 @@ func (h *huffmanCoder) appendLiterals(dst, block []byte) []byte {
 
 var codeBuilders = sync.Pool{New: func() any { return new(huff0.Scratch) }}
 
-// build makes the code that suits block, and reports whether there is one. Bytes that had
-// a code keep one, or each rare byte would cost a new code whenever it came.
-func (h *huffmanCoder) build(block []byte) bool {
-	var counts [256]uint32
+// countBytes keeps four tallies, as in one a run of like bytes would wait for each other.
+func countBytes(block []byte) (counts [256]uint32) {
+	var more [3][256]uint32
+	for ; len(block) >= 4; block = block[4:] {
+		counts[block[0]]++
+		more[0][block[1]]++
+		more[1][block[2]]++
+		more[2][block[3]]++
+	}
 	for _, b := range block {
 		counts[b]++
 	}
+	for b := range counts {
+		counts[b] += more[0][b] + more[1][b] + more[2][b]
+	}
+	return counts
+}
+
+// build makes the code that suits block, and reports whether there is one. Bytes that had
+// a code keep one, or each rare byte would cost a new code whenever it came.
+func (h *huffmanCoder) build(block []byte) bool {
+	counts := countBytes(block)
 	for b, code := range h.codes {
 		if len(h.description) > 0 && code != noCode {
 			counts[b] = max(counts[b], 1)
@@ -108,14 +124,23 @@ func (h *huffmanCoder) build(block []byte) bool {
 	}
 	h.description = description
 
-	// Eight of a byte take as many bytes as its code has bits.
-	var eight [256]uint32
+	// Eight of a byte take as many bytes as its code has bits. Weights tell those of several apart.
+	const atOnce = 6
 	var next [longestCode + 1]uint64
-	for b, count := range counts {
-		if h.codes[b] = noCode; count > 0 {
-			eight[b] = 8
-			h.codes[b], eight[b] = uint64(builder.EstimateSize(&eight)), 0
-			next[h.codes[b]]++
+	for first := 0; first < len(counts); first += atOnce {
+		var weights [256]uint32
+		some := counts[first:min(first+atOnce, len(counts))]
+		for i, count := range some {
+			weights[first+i] = min(count, 1) * 8 << (4 * i)
+		}
+		lengths := 0
+		if slices.Max(some) > 0 {
+			lengths = builder.EstimateSize(&weights)
+		}
+		for i := range some {
+			length := uint64(lengths >> (4 * i) & 15)
+			h.codes[first+i] = cmp.Or(length, noCode)
+			next[length]++
 		}
 	}
 	// Codes count up from the longest, and by byte within a length (section 4.2.1.3).
