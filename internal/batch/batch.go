@@ -59,6 +59,9 @@ type Column struct {
 	Children []*Column
 	Field    schema.Field
 
+	// ordinary counts the first values that came by AddOrdinary.
+	ordinary int
+
 	// What printing keeps from row to row: the name as JSON has it before a value, and
 	// the index after the value found last.
 	label []byte
@@ -137,6 +140,14 @@ func (c *Column) BytesAt(i int) []byte {
 	return rest[lengthSize : lengthSize+binary.LittleEndian.Uint32(rest)]
 }
 
+// BytesFrom returns how many bytes the values from i on have, in a column that is not nested.
+func (c *Column) BytesFrom(i int) int {
+	if i >= len(c.Starts) {
+		return 0
+	}
+	return len(c.Bytes) - int(c.Starts[i]) - lengthSize*(len(c.Starts)-i)
+}
+
 // SlotsAt returns the range of slots that value i of a nested column opened.
 func (c *Column) SlotsAt(i int) (from, to int32) {
 	switch {
@@ -185,7 +196,7 @@ func (c *Column) Truncate(n int) {
 	} else if len(c.Starts) > 0 {
 		c.Bytes = c.Bytes[:c.Starts[n]]
 	}
-	c.At, c.Starts = c.At[:n], c.Starts[:min(n, len(c.Starts))]
+	c.At, c.Starts, c.ordinary = c.At[:n], c.Starts[:min(n, len(c.Starts))], min(n, c.ordinary)
 	c.Ints, c.Floats = c.Ints[:min(n, len(c.Ints))], c.Floats[:min(n, len(c.Floats))]
 	for _, child := range c.Children {
 		if last := len(child.At) - 1; last >= 0 && child.At[last] >= c.Slots {

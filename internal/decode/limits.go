@@ -49,7 +49,7 @@ func newGuard(limits schema.Limits, rows *batch.Batch, declared []plan.Declared)
 		case c.Field.Own && c.Field.Name == schema.RescuedColumn:
 			g.rescued = one
 			continue
-		case one.rule != nil, c.Kind.Nested() && limits.MaxNested > 0:
+		case one.rule.Test != nil, c.Kind.Nested() && limits.MaxNested > 0:
 			g.guarded = append(g.guarded, one)
 		case limits.MaxBytes > 0 && (c.Kind.Text() || c.Kind == schema.Binary):
 			g.unruled = append(g.unruled, c)
@@ -86,7 +86,7 @@ func (g *guard) holdsAll() bool {
 		if c.Column == nil {
 			continue
 		}
-		problem, most := inspect(c.Column, 0, len(c.At), c.rule)
+		problem, most := inspect(c.Column, 0, c.rule)
 		if !c.Kind.Nested() {
 			most = len(c.Bytes)
 		} else if g.MaxNested > 0 && most > g.MaxNested {
@@ -113,18 +113,7 @@ func (g *guard) check(rescue *batch.Rescue) error {
 		if !c.Filled() {
 			continue
 		}
-		var problem string
-		switch {
-		case c.Kind.Text(): // most columns, and worth a way of their own
-			text := c.BytesAt(len(c.At) - 1)
-			g.bound += len(text)
-			problem = c.rule(schema.Value{Kind: c.Kind, Bytes: text})
-		case len(c.Ints) > 0:
-			problem = c.rule(schema.Value{Kind: c.Kind, Int: c.Ints[len(c.Ints)-1]})
-		default:
-			problem = g.problem(c)
-		}
-		if problem != "" {
+		if problem := g.problem(c); problem != "" {
 			if err := g.remove(c, problem, rescue); err != nil {
 				return err
 			}
@@ -133,8 +122,8 @@ func (g *guard) check(rescue *batch.Rescue) error {
 	if err := g.narrow(rescue); err != nil {
 		return err
 	}
-	if text := rescue.JSON(); len(text) > 0 && g.rescued.rule != nil {
-		if problem := g.rescued.rule(schema.Value{Kind: schema.String, Bytes: text}); problem != "" {
+	if text := rescue.JSON(); len(text) > 0 && g.rescued.rule.Test != nil {
+		if problem := g.rescued.rule.Test(schema.Value{Kind: schema.String, Bytes: text}); problem != "" {
 			return &plan.Misfit{Path: firstPath(rescue), Problem: "fits no column, and with it " + schema.RescuedColumn + " " + problem}
 		}
 	}
@@ -206,12 +195,18 @@ func valueAt(c *batch.Column, i int) schema.Value {
 // problem says why a column cannot hold its newest value.
 func (g *guard) problem(c *guarded) string {
 	last := len(c.At) - 1
-	if !c.Kind.Nested() {
-		v := valueAt(c.Column, last)
-		g.bound += len(v.Bytes)
-		return c.rule(v)
+	switch {
+	case c.Kind == schema.String: // most columns, and worth a way of their own
+		text := c.BytesAt(last)
+		g.bound += len(text)
+		return c.rule.Test(schema.Value{Kind: c.Kind, Bytes: text})
+	case len(c.Ints) > 0:
+		return c.rule.Test(schema.Value{Kind: c.Kind, Int: c.Ints[last]})
+	case !c.Kind.Nested():
+		g.bound += c.BytesFrom(last)
+		return test(c.Column, last, c.rule)
 	}
-	problem, most := inspect(c.Column, last, last+1, c.rule)
+	problem, most := inspect(c.Column, last, c.rule)
 	g.bound += most
 	if problem == "" && g.MaxNested > 0 && most > g.MaxNested {
 		if g.text = c.AppendJSON(g.text[:0], last); len(g.text) > g.MaxNested {
@@ -221,21 +216,25 @@ func (g *guard) problem(c *guarded) string {
 	return problem
 }
 
-// inspect tests the values of c from one index to another, which are its last, and all within
-// them. It also returns a bound on their size as JSON.
-func inspect(c *batch.Column, from, to int, rule schema.Rule) (problem string, most int) {
-	const escaped, longestNumber = 6, 48
-	if !c.Kind.Nested() {
-		for i := from; i < to && problem == ""; i++ {
-			v := valueAt(c, i)
-			if most += longestNumber + escaped*len(v.Bytes); rule != nil {
-				problem = rule(v)
-			}
-		}
-		return problem, most
+// test returns the first problem among the values of c, which is not nested, from one on.
+func test(c *batch.Column, from int, rule schema.Rule) (problem string) {
+	if rule.Test == nil || rule.Usual > 0 && c.Usual(from, rule.Usual) {
+		return ""
 	}
-	if from == to {
+	for i := from; i < len(c.At) && problem == ""; i++ {
+		problem = rule.Test(valueAt(c, i))
+	}
+	return problem
+}
+
+// inspect tests the values of c from one on, and all within them. It also returns a bound on their size as JSON.
+func inspect(c *batch.Column, from int, rule schema.Rule) (problem string, most int) {
+	const escaped, longestNumber = 6, 48
+	if from == len(c.At) {
 		return "", 0
+	}
+	if !c.Kind.Nested() {
+		return test(c, from, rule), longestNumber*(len(c.At)-from) + escaped*c.BytesFrom(from)
 	}
 	slot, _ := c.SlotsAt(from)
 	for _, child := range c.Children {
@@ -243,7 +242,7 @@ func inspect(c *batch.Column, from, to int, rule schema.Rule) (problem string, m
 		for first > 0 && child.At[first-1] >= slot {
 			first--
 		}
-		problem, size := inspect(child, first, len(child.At), rule)
+		problem, size := inspect(child, first, rule)
 		if most += size + int(c.Slots-slot+1)*escaped*(len(child.Field.Source)+2); problem != "" {
 			return problem, 0
 		}

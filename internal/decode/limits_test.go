@@ -12,12 +12,12 @@ import (
 var picky = schema.Limits{
 	Keys: true, MaxKey: 12, MaxNested: 30, MaxRow: 3 + 5 + 1, Width: func(schema.Value) int { return 1 },
 	Rule: func(f schema.Field) schema.Rule {
-		return func(v schema.Value) string {
+		return schema.Rule{Test: func(v schema.Value) string {
 			if !f.Own && strings.Contains(string(v.Bytes), "!") {
 				return "shouts"
 			}
 			return ""
-		}
+		}}
 	},
 }
 
@@ -46,12 +46,12 @@ func TestValuesPastTheDestinationsLimitsAreRescued(t *testing.T) {
 
 func TestOneValuePastALimitIsFoundAmongAChunksRows(t *testing.T) {
 	limits := schema.Limits{MaxNested: 5000, MaxBytes: 9000, Rule: func(schema.Field) schema.Rule {
-		return func(v schema.Value) string {
+		return schema.Rule{Test: func(v schema.Value) string {
 			if v.Int == 13 || strings.Contains(string(v.Bytes), "?") || string(v.Bytes) == "x!" {
 				return "is unlucky"
 			}
 			return ""
-		}
+		}}
 	}}
 	good, long := `{"a":"x","n":1,"l":["y"]}`, strings.Repeat("y", 5000)
 	for value, want := range map[string]string{
@@ -95,10 +95,34 @@ func TestObjectsStayWholeAndFoldedColumnsTakeAnyCase(t *testing.T) {
 }
 
 func TestColumnsWithNoRuleCountTowardsTheSizeOfARow(t *testing.T) {
-	limits := schema.Limits{MaxBytes: 1000, Rule: func(schema.Field) schema.Rule { return nil }}
+	limits := schema.Limits{MaxBytes: 1000, Rule: func(schema.Field) schema.Rule { return schema.Rule{} }}
 	half := `{"a":"` + strings.Repeat("x", 500)
 	got := outcomes(t, decode.Config{Limits: limits}, half+`"}`, half+strings.Repeat("x", 500)+`"}`, half+`"}`, half+`"}`)
 	if !strings.HasPrefix(got, "-\n-\n-\n") || !strings.Contains(got, "the destination holds 1000") {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestOnlyUsualValuesAreSparedTheirTest(t *testing.T) {
+	limits := schema.Limits{WholeNested: true, Rule: func(f schema.Field) schema.Rule {
+		if f.Own {
+			return schema.Rule{}
+		}
+		return schema.Rule{Usual: 60, Test: func(v schema.Value) string {
+			if strings.Contains(string(v.Bytes), "!") { // which breaks the promise, and so shows what was tested
+				return "was tested"
+			}
+			return ""
+		}}
+	}}
+	for field, tested := range map[string]bool{
+		`"a":"!"`: false, `"a":"!\u0000"`: true, `"a":"!` + strings.Repeat("x", 60) + `"`: true,
+		`"j":{"!":{"!":[-1.5,true]},"é":{"é":1}}`: false, `"j":{"!":1,"b":{}, "!" :2}`: true, `"j":[{"é":"!","é":2}]`: true,
+		`"j":["!",1e2]`: true, `"j":["!",0.1E2]`: true, `"j":["!",` + strings.Repeat("1", 31) + `]`: true, `"j":["!\u0000"]`: true,
+	} {
+		good := `{"a":"x","j":[1]}`
+		if got := outcomes(t, decode.Config{Limits: limits, Formats: decode.Formats{Name: "json"}}, good, "{"+field+"}", good); (got != "-\n-\n-") != tested {
+			t.Errorf("%s: got %q", field, got)
+		}
 	}
 }

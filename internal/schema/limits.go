@@ -9,9 +9,17 @@ type Value struct {
 	Float float64
 }
 
-// Rule says why a destination cannot hold a value, as in "holds NUL, which PostgreSQL
-// cannot", or returns "" if it can.
-type Rule func(Value) (problem string)
+// Rule tests the values of one column. The zero Rule holds them all.
+type Rule struct {
+	// Test says why a destination cannot hold a value, as in "holds NUL, which PostgreSQL
+	// cannot", or returns "" if it can.
+	Test func(Value) (problem string)
+	// Usual, if not 0, says that Test passes every usual value of up to so many bytes, so that a
+	// column of them need not be tested one by one. Usual are numbers, bytes, times in the years
+	// 1 to 9999, text without NUL, and ordinary JSON: with no \u, no exponent, no number of over
+	// 30 characters, and no name that is repeated or has an escape.
+	Usual int
+}
 
 // Limits says what a destination cannot hold.
 type Limits struct {
@@ -29,7 +37,7 @@ type Limits struct {
 	// WholeNested means that JSON's objects and arrays are best kept as they are, each in one Embedded column.
 	WholeNested bool
 
-	// Rule, if set, returns the test of the values in a top-level column, or nil if it holds all.
+	// Rule, if set, returns that of a top-level column.
 	Rule func(Field) Rule
 	// MaxKey, if not 0, is the most bytes in the values of a primary key.
 	MaxKey int

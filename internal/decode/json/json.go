@@ -32,6 +32,7 @@ type Scanner struct {
 	unescaped []byte
 	spaced    bool    // skip has passed a space
 	tape      []token // nil unless a Tape is reading
+	judge     judge
 }
 
 const failed = -1

@@ -28,7 +28,9 @@ func (s *Scanner) skip(i, depth int) int {
 	case 'n':
 		kind, end = Null, wordEnd(data, i, "null")
 	default:
-		end += s.number.Scan(data[i:])
+		if end += s.number.Scan(data[i:]); s.judge.ordinary {
+			s.judge.number(&s.number)
+		}
 	}
 	if end == i {
 		return s.unexpected(i, "a value")
@@ -55,7 +57,9 @@ func (s *Scanner) skipString(quote int, isName bool) int {
 		if isName && !unicode {
 			return s.halfPair(quote)
 		}
-		escaped = len(text) != end-quote-1
+		if escaped = len(text) != end-quote-1; escaped && s.judge.ordinary {
+			s.judge.ordinary = !isName && !bytes.Contains(s.data[quote:end], []byte(`\u`))
+		}
 	}
 	s.note(Text, escaped, quote, end+1)
 	return end + 1
@@ -65,12 +69,12 @@ func (s *Scanner) skipNested(open int, kind Kind, closer byte, depth int) int {
 	if depth > plan.MaxDepth {
 		return s.tooDeep()
 	}
-	data, first := s.data, len(s.tape)
+	data, first, firstName := s.data, len(s.tape), len(s.judge.names)
 	s.note(kind, false, open, open)
 	i := s.passSpace(open + 1)
 	for more := i >= len(data) || data[i] != closer; more; {
 		if kind == Object {
-			i = s.skipName(i)
+			i = s.skipName(i, firstName)
 		}
 		if i == failed {
 			return failed
@@ -89,23 +93,26 @@ func (s *Scanner) skipNested(open int, kind Kind, closer byte, depth int) int {
 			return s.unexpected(i, "',' or '"+string(rune(closer))+"'")
 		}
 	}
+	s.judge.names = s.judge.names[:firstName]
 	if s.tape != nil {
 		s.tape[first].end, s.tape[first].within = int32(i+1), int32(len(s.tape)-first-1)
 	}
 	return i + 1
 }
 
-func (s *Scanner) skipName(i int) int {
+func (s *Scanner) skipName(quote, firstName int) int {
 	data := s.data
-	if i >= len(data) || data[i] != '"' {
-		return s.unexpected(i, "a name in double quotes")
+	if quote >= len(data) || data[quote] != '"' {
+		return s.unexpected(quote, "a name in double quotes")
 	}
-	if end := plainEnd(data, i+1); hasPrefix(data[end:], `":`) {
-		s.note(Text, false, i, end+1)
-		return end + len(`":`)
-	}
-	if i = s.skipString(i, true); i == failed {
+	i := plainEnd(data, quote+1) + 1
+	if i <= len(data) && data[i-1] == '"' {
+		s.note(Text, false, quote, i)
+	} else if i = s.skipString(quote, true); i == failed {
 		return failed
+	}
+	if s.judge.ordinary {
+		s.judge.name(data[quote:i], firstName)
 	}
 	if i = s.passSpace(i); i >= len(data) || data[i] != ':' {
 		return s.unexpected(i, "':'")
@@ -134,7 +141,10 @@ func (s *Scanner) passSpace(i int) int {
 // to a walk, which spells them in one way.
 func (s *Scanner) whole(i int, n *plan.Node, depth int) (end int, told bool) {
 	s.spaced = false
-	if end = s.skip(i, depth); end == failed {
+	s.judge.begin()
+	end = s.skip(i, depth)
+	ordinary := s.judge.end()
+	if end == failed {
 		return failed, true
 	}
 	text := s.data[i:end]
@@ -150,6 +160,6 @@ func (s *Scanner) whole(i int, n *plan.Node, depth int) (end int, told bool) {
 		}
 		s.unescaped, text = tight, tight
 	}
-	n.Raw(text)
+	n.Whole(text, ordinary)
 	return end, true
 }

@@ -111,13 +111,23 @@ func (n *Node) addTimestamp(v []byte) bool {
 func (n *Node) Raw(json []byte) { n.role.put(n, expr.Raw, json) }
 
 // TakesJSON reports whether the value lands as JSON text, so that a format which has that
-// at hand, with no spaces or escapes, may give it to Raw.
+// at hand, with no spaces or escapes, may give it to Whole.
 func (n *Node) TakesJSON() bool {
 	if n.column == nil || n.column.Kind != schema.JSON {
 		return false
 	}
 	_, plain := n.role.(*column)
 	return plain
+}
+
+// Whole takes the text of an object or list, if TakesJSON. That it is ordinary, as
+// [schema.Rule] has it, spares the destination's tests.
+func (n *Node) Whole(json []byte, ordinary bool) {
+	if ordinary && !n.role.(*column).inFolder {
+		n.column.AddOrdinary(json)
+	} else {
+		n.Raw(json)
+	}
 }
 
 // Object starts an object. Call Field on the result for each field, then Close.

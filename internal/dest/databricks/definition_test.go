@@ -60,7 +60,7 @@ func TestValuesThatAColumnWouldRefuseAreKnownBeforehand(t *testing.T) {
 	for value, fits := range map[[2]string]bool{
 		{"code", "äöü"}: true, {"code", "abcd"}: false, {"doc", `{"a":1}`}: true, {"doc", `{"a":1,"a":2}`}: false,
 	} {
-		if problem := d.rule(schema.Field{Name: value[0]})(schema.Value{Bytes: []byte(value[1])}); (problem == "") != fits {
+		if problem := d.rule(schema.Field{Name: value[0]}).Test(schema.Value{Bytes: []byte(value[1])}); (problem == "") != fits {
 			t.Errorf("%q: %q", value, problem)
 		}
 	}
@@ -73,7 +73,7 @@ func TestKeysThatAColumnWouldConfuseAreRefused(t *testing.T) {
 			t.Errorf("%s: %v", d.columns[i].Name, d.clash(d.columns[i:i+1]))
 		}
 	}
-	if rule := d.rule(d.columns[3]); rule(schema.Value{Bytes: []byte("a")}) == "" || rule(schema.Value{Bytes: []byte("ab")}) != "" {
+	if rule := d.rule(d.columns[3]); rule.Test(schema.Value{Bytes: []byte("a")}) == "" || rule.Test(schema.Value{Bytes: []byte("ab")}) != "" {
 		t.Error("a key must fill its CHAR")
 	}
 }

@@ -119,27 +119,26 @@ func (d *description) schema() *schema.Schema {
 	return s
 }
 
-// rule returns the test of a column's values, or nil if it holds all.
 func (d *description) rule(f schema.Field) schema.Rule {
 	switch n := d.native(f); {
 	case n.length > 0:
-		return func(v schema.Value) string {
+		return schema.Rule{Test: func(v schema.Value) string {
 			if length := utf8.RuneCount(v.Bytes); length > n.length {
 				return "is longer than its column's " + n.declared
 			} else if length < n.length && n.padded && f.Key > 0 { // no MERGE would find its row again
 				return "is a key, and shorter than its column's " + n.declared
 			}
 			return ""
-		}
+		}}
 	case n.variant:
-		return func(v schema.Value) string {
+		return schema.Rule{Usual: largestVariant, Test: func(v schema.Value) string {
 			if len(v.Bytes) > largestVariant {
 				return "is larger than the 16 MiB that a VARIANT holds"
 			}
 			return holds.JSON(v.Bytes, nil)
-		}
+		}}
 	}
-	return nil
+	return schema.Rule{}
 }
 
 // plain reports whether the table has nothing that making it anew under s would lose.

@@ -62,7 +62,7 @@ func longText(s site) string {
 	if ruleOf == nil {
 		return text
 	}
-	for rule := ruleOf(field("text", schema.String)); rule != nil && rule(schema.Value{Kind: schema.String, Bytes: []byte(text)}) != ""; {
+	for rule := ruleOf(field("text", schema.String)).Test; rule != nil && rule(schema.Value{Kind: schema.String, Bytes: []byte(text)}) != ""; {
 		text = text[:len(text)-len("long ")]
 	}
 	return text

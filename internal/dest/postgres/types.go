@@ -115,23 +115,25 @@ func nativeOf(c warehouse.Column) native {
 func (dialect) Rule(c warehouse.Column) schema.Rule {
 	switch t := nativeOf(c); {
 	case t.form == uuid:
-		return uuidRule
+		return schema.Rule{Test: uuidRule}
 	case t.form == numeric && c.Type.Kind != schema.Decimal:
-		return numericRule
+		return schema.Rule{Test: numericRule}
 	case t.step > 1:
-		return func(v schema.Value) string {
+		return schema.Rule{Test: func(v schema.Value) string {
 			return problemIf(v.Int%t.step != 0, "has more digits in its seconds than its column keeps")
-		}
+		}}
 	case t.labels != nil:
-		return func(v schema.Value) string {
+		return schema.Rule{Test: func(v schema.Value) string {
 			return problemIf(!slices.Contains(t.labels, string(v.Bytes)), "is not one of its column's labels")
-		}
-	case t.length > 0, t.padded:
-		return t.lengthRule
+		}}
+	case t.padded:
+		return schema.Rule{Test: t.lengthRule}
+	case t.length > 0:
+		return schema.Rule{Test: t.lengthRule, Usual: t.length}
 	case t.form == text, t.form == jsonb:
-		return textRule
+		return schema.Rule{Test: textRule, Usual: math.MaxInt}
 	}
-	return nil
+	return schema.Rule{}
 }
 
 func problemIf(fails bool, problem string) string {

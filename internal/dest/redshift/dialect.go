@@ -104,28 +104,32 @@ func (*database) Rule(c warehouse.Column) schema.Rule {
 		if !described {
 			about.length = maxText
 		}
-		return func(v schema.Value) string {
+		rule := schema.Rule{Test: func(v schema.Value) string {
 			if v.Kind == schema.Decimal { // one that is held as text
 				return ""
 			}
 			return about.text(v.Bytes)
+		}}
+		if !about.padded {
+			rule.Usual = about.length
 		}
+		return rule
 	case schema.Binary:
 		most := maxBinary
 		if described {
 			most = min(most, about.length)
 		}
-		return func(v schema.Value) string { return tooLong(v.Bytes, most) }
+		return schema.Rule{Usual: most, Test: func(v schema.Value) string { return tooLong(v.Bytes, most) }}
 	case schema.Decimal:
 		if described && c.Type.Precision == longDigits {
-			return fitsLong
+			return schema.Rule{Test: fitsLong}
 		}
 	case schema.Date, schema.Timestamp, schema.TimestampNTZ:
-		return holds.Time
+		return holds.Times
 	case schema.JSON, schema.Struct, schema.List, schema.Map:
-		return inSuper
+		return schema.Rule{Test: inSuper, Usual: maxNestedBinary}
 	}
-	return nil
+	return schema.Rule{}
 }
 
 func tooLong(value []byte, most int) string {
@@ -152,13 +156,15 @@ func fitsLong(v schema.Value) string {
 	return ""
 }
 
+const maxNestedBinary = maxText / 4 * 3 // as it lands in base64
+
 func inSuper(v schema.Value) string {
 	text := detail{length: maxText}.text
 	switch v.Kind {
 	case schema.String, schema.Numeral:
 		return text(v.Bytes)
 	case schema.Binary:
-		return tooLong(v.Bytes, maxText/4*3) // as base64
+		return tooLong(v.Bytes, maxNestedBinary)
 	case schema.JSON:
 		if problem := tooLong(v.Bytes, maxBinary); problem != "" {
 			return problem

@@ -68,7 +68,7 @@ func TestColumnsTakeOnlyWhatTheyKeep(t *testing.T) {
 		{"super", text(schema.Binary, full[:49149]), text(schema.Binary, full[:49150])},
 		{"super", text(schema.JSON, `["`+full+`",1]`), text(schema.JSON, `{"\u0000":1}`)},
 	} {
-		rule := new(database).Rule(describeColumn([][]byte{nil, []byte(c.native), nil, nil, nil, nil}))
+		rule := new(database).Rule(describeColumn([][]byte{nil, []byte(c.native), nil, nil, nil, nil})).Test
 		if rule(c.held) != "" || rule(c.unheld) == "" {
 			t.Errorf("case %d, %s: got %q and %q", i, c.native, rule(c.held), rule(c.unheld))
 		}

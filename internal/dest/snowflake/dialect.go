@@ -2,6 +2,7 @@ package snowflake
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -74,26 +75,26 @@ func (*database) Rule(c warehouse.Column) schema.Rule {
 	switch c.Type.Kind {
 	case schema.String, schema.Numeral, schema.Binary:
 		if c.Type.Kind != schema.Binary && (about.length == 0 || about.length >= traits.MaxBytes) {
-			return nil // the limit on a row is lower
+			return schema.Rule{} // the limit on a row is lower
 		}
 		return lengthRule(c.Type.Kind, about.length)
 	case schema.Date:
-		return holds.Time
+		return holds.Times
 	case schema.Timestamp, schema.TimestampNTZ:
 		if !described || about.digits >= 6 {
-			return holds.Time
+			return holds.Times
 		}
 		step := int64(math.Pow10(6 - about.digits))
-		return func(v schema.Value) string {
+		return schema.Rule{Test: func(v schema.Value) string {
 			if v.Int%step != 0 {
 				return "has more digits after the second than " + c.Native + " keeps"
 			}
 			return holds.Time(v)
-		}
+		}}
 	case schema.JSON, schema.Struct, schema.List, schema.Map:
 		return variantRule(c.Native)
 	}
-	return nil
+	return schema.Rule{}
 }
 
 // brackets holds what the values of the narrower semi-structured types begin with.
@@ -101,7 +102,7 @@ var brackets = map[string]string{"OBJECT": "{", "ARRAY": "["}
 
 func variantRule(native string) schema.Rule {
 	bracket := []byte(brackets[native])
-	return func(v schema.Value) string {
+	rule := schema.Rule{Test: func(v schema.Value) string {
 		switch {
 		case v.Kind != schema.JSON:
 			return ""
@@ -111,7 +112,11 @@ func variantRule(native string) schema.Rule {
 			return "is not an " + native
 		}
 		return holds.JSON(v.Bytes, nil)
+	}}
+	if len(bracket) == 0 {
+		rule.Usual = traits.MaxNested
 	}
+	return rule
 }
 
 // lengthRule tests against Snowflake's limit in bytes and the column's own, if it has one.
@@ -120,7 +125,7 @@ func lengthRule(kind schema.Kind, length int) schema.Rule {
 	if kind == schema.Binary {
 		most, count, unit = maxBinary, func(b []byte) int { return len(b) }, "bytes"
 	}
-	return func(v schema.Value) string {
+	return schema.Rule{Usual: min(most, cmp.Or(length, most)), Test: func(v schema.Value) string {
 		switch {
 		case len(v.Bytes) > most:
 			return fmt.Sprintf("has %d bytes, and Snowflake holds %d", len(v.Bytes), most)
@@ -128,7 +133,7 @@ func lengthRule(kind schema.Kind, length int) schema.Rule {
 			return fmt.Sprintf("has %d %s, and its column holds %d", count(v.Bytes), unit, length)
 		}
 		return ""
-	}
+	}}
 }
 
 // AsText gives times as numbers, which no session's format changes. The session prints floats and bytes.

@@ -82,7 +82,7 @@ func TestPremadeColumnsTakeOnlyWhatTheyKeep(t *testing.T) {
 		{described("OBJECT", 0, 0, ""), text(schema.JSON, "{}"), text(schema.JSON, "[]")},
 		{described("ARRAY", 0, 0, ""), text(schema.JSON, "[]"), text(schema.JSON, "1")},
 	} {
-		if rule := new(database).Rule(c.column); rule(c.held) != "" || rule(c.unheld) == "" {
+		if rule := new(database).Rule(c.column).Test; rule(c.held) != "" || rule(c.unheld) == "" {
 			t.Errorf("case %d, %s: got %q and %q", i, c.column.Native, rule(c.held), rule(c.unheld))
 		}
 	}

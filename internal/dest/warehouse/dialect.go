@@ -16,7 +16,7 @@ type Dialect interface {
 	Literal(text string) string
 	// Type returns the type of a new column. Nested values and JSON get the semi-structured one.
 	Type(f schema.Field) string
-	// Rule returns the test of the values of a column, which need not exist yet, or nil if it holds all.
+	// Rule returns that of a column, which need not exist yet.
 	Rule(c Column) schema.Rule
 	// AsText returns an expression for a column's value as text: binary in hexadecimal, a
 	// date or time in ISO 8601 or as days or microseconds since 1970, a float with all its

@@ -147,11 +147,11 @@ func (t *Table) Limits() schema.Limits {
 				c = t.newColumn(f.Name, f)
 			}
 			rule := t.db.Rule(c)
-			if rule == nil || c.Type.Kind != schema.JSON || f.Type.Kind != schema.String {
+			if rule.Test == nil || c.Type.Kind != schema.JSON || f.Type.Kind != schema.String {
 				return rule
 			}
 			// Somebody gave _rescued the semi-structured type.
-			return func(v schema.Value) string { return rule(schema.Value{Kind: schema.JSON, Bytes: v.Bytes}) }
+			return schema.Rule{Test: func(v schema.Value) string { return rule.Test(schema.Value{Kind: schema.JSON, Bytes: v.Bytes}) }}
 		},
 	}
 }

@@ -1,5 +1,5 @@
 // Package holds says what the columns of the cloud warehouses hold, where they are alike.
-// Each test of a value returns a problem as a [schema.Rule] does.
+// Each test of a value returns a problem as a [schema.Rule]'s does.
 package holds
 
 import (
@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"landfall/internal/decode/json"
 	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
@@ -16,17 +17,16 @@ import (
 // MaxScale is the most digits that a decimal has after its point.
 const MaxScale = 37
 
-const (
-	firstDay, lastDay = -719162, 2932896 // of the years 1 and 9999
-	microsPerDay      = 86400e6
-	maxDepth          = 1000
-)
+const maxDepth = 1000
+
+// Times is the rule of a column that keeps dates or microseconds.
+var Times = schema.Rule{Test: Time, Usual: 1}
 
 // Time tests a date or a timestamp.
 func Time(v schema.Value) string {
-	first, last := int64(firstDay), int64(lastDay)
-	if v.Kind != schema.Date {
-		first, last = first*microsPerDay, (last+1)*microsPerDay-1
+	first, last := int64(scalar.MinMicros), int64(scalar.MaxMicros)
+	if v.Kind == schema.Date {
+		first, last = first/scalar.MicrosPerDay, last/scalar.MicrosPerDay
 	}
 	if v.Int < first || v.Int > last {
 		return "is outside the years 1 to 9999"
@@ -38,7 +38,7 @@ func Time(v schema.Value) string {
 // repeated name, and rounds a number that is neither a decimal nor a double. text, if set,
 // tests each name and string, and must pass those that have no NUL and under 64 KiB.
 func JSON(document []byte, text func([]byte) string) string {
-	if len(document) < 64<<10 && harmless(document) {
+	if len(document) < 64<<10 && json.Ordinary(document) {
 		return ""
 	}
 	return examine(document, text)

@@ -9,6 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
+	ordinary "landfall/internal/decode/json"
+	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
 
@@ -41,7 +43,7 @@ func TestJSON(t *testing.T) {
 }
 
 func document(t *rapid.T, depth int) string {
-	scalars := []string{`1`, `-0.5`, `true`, `false`, `null`, `1e999`, `1E5`, strings.Repeat("9", 39), `"a"`, `"\\"`, `"\":"`, `"\ud800"`, `"}"`}
+	scalars := []string{`1`, `-0.5`, `true`, `false`, `null`, `1e999`, `1E5`, `1.5E999`, strings.Repeat("9", 39), `"a"`, `"\\"`, `"\":"`, `"\ud800"`, `"}"`}
 	kind := rapid.IntRange(0, 2).Draw(t, "kind")
 	if depth == 0 || kind == 0 {
 		return rapid.SampledFrom(scalars).Draw(t, "scalar")
@@ -49,7 +51,7 @@ func document(t *rapid.T, depth int) string {
 	items := make([]string, rapid.IntRange(0, 3).Draw(t, "items"))
 	for i := range items {
 		if items[i] = document(t, depth-1); kind == 1 {
-			items[i] = rapid.SampledFrom([]string{`"a":`, `"a" :`, `"b":`, `"c":`, `"":`, `"/":`, `"\/":`}).Draw(t, "name") + items[i]
+			items[i] = rapid.SampledFrom([]string{`"a":`, `"a" :`, `"b":`, `"c":`, `"":`, `"/":`, `"é":`, `"\u00e9":`, `"\/":`}).Draw(t, "name") + items[i]
 		}
 	}
 	if kind == 1 {
@@ -58,14 +60,14 @@ func document(t *rapid.T, depth int) string {
 	return "[" + strings.Join(items, " , ") + "]"
 }
 
-func TestAGlancePassesNothingThatTheFullTestWouldNot(t *testing.T) {
+func TestOrdinaryJSONPassesTheFullTest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		for range 20 {
 			text := []byte(document(t, 3))
-			if !json.Valid(text) || harmless(text) && examine(text, nil) != "" {
+			if !json.Valid(text) || ordinary.Ordinary(text) && examine(text, nil) != "" {
 				t.Fatalf("%s: %s", text, examine(text, nil))
 			}
-			harmless(text[:rapid.IntRange(0, len(text)).Draw(t, "cut")]) // must not panic
+			ordinary.Ordinary(text[:rapid.IntRange(0, len(text)).Draw(t, "cut")]) // must not panic
 		}
 	})
 	usual := []byte(`{"id":12,"ok":true,"tags":["a\"b",{"id":1.5}],"more":{"ok":false}}`)
@@ -76,7 +78,7 @@ func TestAGlancePassesNothingThatTheFullTestWouldNot(t *testing.T) {
 
 func TestTime(t *testing.T) {
 	first, end := time.Date(1, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro(), time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
-	for kind, unit := range map[schema.Kind]int64{schema.Timestamp: 1, schema.Date: microsPerDay} {
+	for kind, unit := range map[schema.Kind]int64{schema.Timestamp: 1, schema.Date: scalar.MicrosPerDay} {
 		for v, held := range map[int64]bool{first/unit - 1: false, first / unit: true, end/unit - 1: true, end / unit: false} {
 			if got := Time(schema.Value{Kind: kind, Int: v}); (got == "") != held {
 				t.Errorf("%s %d: got %q", kind, v, got)

@@ -1,0 +1,59 @@
+package batch
+
+import (
+	"bytes"
+
+	"landfall/internal/scalar"
+	"landfall/internal/schema"
+)
+
+// AddOrdinary is AddBytes for JSON that is known to be ordinary, as [schema.Rule] has it.
+func (c *Column) AddOrdinary(json []byte) {
+	if c.ordinary == len(c.At) {
+		c.ordinary++
+	}
+	c.AddBytes(json)
+}
+
+// Usual reports whether the values from one on are surely usual, as [schema.Rule] has it,
+// and of up to so many bytes. The column is not nested, and has that value.
+func (c *Column) Usual(from, most int) bool {
+	switch {
+	case c.Kind == schema.Date:
+		return within(c.Ints[from:], scalar.MinMicros/scalar.MicrosPerDay, scalar.MaxMicros/scalar.MicrosPerDay)
+	case c.Kind == schema.Timestamp, c.Kind == schema.TimestampNTZ:
+		return within(c.Ints[from:], scalar.MinMicros, scalar.MaxMicros)
+	case len(c.Starts) == 0, c.Kind == schema.Decimal:
+		return true
+	case c.Kind == schema.JSON && c.ordinary < len(c.At):
+		return false
+	}
+	// Text has no NUL if the lengths between its values account for every zero.
+	longest, zeros, end := 0, 0, len(c.Bytes)
+	for i := len(c.Starts) - 1; i >= from; i-- {
+		length := end - int(c.Starts[i]) - lengthSize
+		longest, zeros, end = max(longest, length), zeros+zerosIn(length), int(c.Starts[i])
+	}
+	return longest <= most && (c.Kind == schema.Binary || bytes.Count(c.Bytes[end:], []byte{0}) == zeros)
+}
+
+func zerosIn(length int) (zeros int) {
+	if 0 < length && length < 1<<8 {
+		return lengthSize - 1
+	}
+	for i := range lengthSize {
+		if byte(length>>(8*i)) == 0 {
+			zeros++
+		}
+	}
+	return zeros
+}
+
+func within(values []int64, low, high int64) bool {
+	for _, v := range values {
+		if v < low || v > high {
+			return false
+		}
+	}
+	return true
+}
