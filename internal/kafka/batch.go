@@ -148,6 +148,15 @@ type fields struct {
 }
 
 func (f *fields) varint() int64 {
+	// Each field's size is mostly that of the record before, so branches are quicker than arithmetic.
+	switch rest := f.rest; {
+	case len(rest) > 0 && rest[0] < 0x80:
+		f.rest = rest[1:]
+		return int64(rest[0]>>1) ^ -int64(rest[0]&1)
+	case len(rest) > 1 && rest[1] < 0x80:
+		f.rest = rest[2:]
+		return (int64(rest[0]&0x7F>>1) | int64(rest[1])<<6) ^ -int64(rest[0]&1)
+	}
 	v, n := binary.Varint(f.rest)
 	f.rest, f.bad = f.rest[max(n, 0):], f.bad || n <= 0
 	return v

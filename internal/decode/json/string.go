@@ -82,16 +82,17 @@ func (s *Scanner) oddString(quote, i int, n *plan.Node) int {
 func (s *Scanner) unescape(start, i int) (text []byte, end int, unicode bool) {
 	data, text, unicode, first := s.data, s.unescaped[:0], true, i
 	for i += scalar.IndexSpecial(data[i:], '\\'); i < len(data) && data[i] == '\\'; {
-		r, size := readEscape(data[i:])
-		if size == 0 {
-			return nil, s.fail("not JSON: a wrong escape at byte %d", i), false
-		}
-		unicode = unicode && !utf16.IsSurrogate(r)
 		if start < i {
 			text = scalar.AppendShort(text, data[start:i])
 		}
-		text = utf8.AppendRune(text, r)
-		if start, i = i+size, i+size; i < len(data) && data[i] != '\\' {
+		if text, start = appendWide(text, data, i); start == i {
+			r, size := readEscape(data[i:])
+			if size == 0 {
+				return nil, s.fail("not JSON: a wrong escape at byte %d", i), false
+			}
+			text, start, unicode = utf8.AppendRune(text, r), i+size, unicode && !utf16.IsSurrogate(r)
+		}
+		if i = start; i < len(data) && data[i] != '\\' {
 			i += scalar.IndexSpecial(data[i:], '\\')
 		}
 	}
@@ -109,6 +110,19 @@ func (s *Scanner) unescape(start, i int) (text []byte, end int, unicode bool) {
 	return s.unescaped, i, unicode
 }
 
+// appendWide appends the run of escapes at i that take three bytes each in UTF-8, as most of
+// Asia's scripts do, and returns its end.
+func appendWide(text, data []byte, i int) (_ []byte, end int) {
+	for ; i+unitSize <= len(data); i += unitSize {
+		r := readUnit((*[unitSize]byte)(data[i:]))
+		if r < 0x800 || utf16.IsSurrogate(r) {
+			break
+		}
+		text = append(text, 0xE0|byte(r>>12), 0x80|byte(r>>6)&0x3F, 0x80|byte(r)&0x3F)
+	}
+	return text, i
+}
+
 var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // readEscape returns the character that data starts with, and its size, or 0 if it is wrong.
@@ -116,24 +130,28 @@ func readEscape(data []byte) (r rune, size int) {
 	if len(data) >= 2 && shortEscapes[data[1]] != 0 {
 		return rune(shortEscapes[data[1]]), 2
 	}
-	const unit = len(`\u0000`)
-	if r = readUnit(data); r < 0 {
+	if len(data) < unitSize {
 		return 0, 0
 	}
-	if utf16.IsSurrogate(r) {
-		if pair := utf16.DecodeRune(r, readUnit(data[unit:])); pair != utf8.RuneError {
-			return pair, 2 * unit
+	if r = readUnit((*[unitSize]byte)(data)); r < 0 {
+		return 0, 0
+	}
+	if utf16.IsSurrogate(r) && len(data) >= 2*unitSize {
+		if pair := utf16.DecodeRune(r, readUnit((*[unitSize]byte)(data[unitSize:]))); pair != utf8.RuneError {
+			return pair, 2 * unitSize
 		}
 	}
-	return r, unit
+	return r, unitSize
 }
 
+const unitSize = len(`\u0000`)
+
 // readUnit reads \u and four hexadecimal digits, or returns a negative number.
-func readUnit(data []byte) rune {
-	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
+func readUnit(unit *[unitSize]byte) rune {
+	if unit[0] != '\\' || unit[1] != 'u' {
 		return -1
 	}
-	return hexDigits[data[2]]<<12 | hexDigits[data[3]]<<8 | hexDigits[data[4]]<<4 | hexDigits[data[5]]
+	return hexDigits[unit[2]]<<12 | hexDigits[unit[3]]<<8 | hexDigits[unit[4]]<<4 | hexDigits[unit[5]]
 }
 
 var hexDigits = func() (values [256]rune) {
