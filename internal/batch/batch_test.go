@@ -35,6 +35,20 @@ func TestRowsSurviveCopyingAndTruncating(t *testing.T) {
 	})
 }
 
+func TestPickedRowsAreTheSameInLessMemory(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		from := batchtest.Batch(batchtest.Schema().Draw(t, "schema")).Draw(t, "batch")
+		rows := rapid.SliceOf(rapid.Int32Range(0, from.Slots-1)).Draw(t, "rows")
+		want := batch.New(from.Schema)
+		want.Append(from, rows)
+		got, size := from.Pick(rows)
+		full := len(rows) > 0 && len(want.Children[0].At) == len(rows)
+		if !slices.Equal(batchtest.JSON(got), batchtest.JSON(want)) || size > want.Size() || full && size == want.Size() {
+			t.Fatalf("got %s in %d bytes, want %s in under %d", batchtest.JSON(got), size, batchtest.JSON(want), want.Size())
+		}
+	})
+}
+
 func TestEveryScalarReadsBackFromItsText(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		b := batchtest.Batch(batchtest.Schema().Draw(t, "schema")).Draw(t, "rows")

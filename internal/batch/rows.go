@@ -57,6 +57,26 @@ func (b *Batch) Append(from *Batch, rows []int32) {
 	b.appendSlots(&from.Column, rows, b.Slots)
 }
 
+// Pick returns a copy of the given rows, which must never change, and the memory that it holds.
+// Columns with no null share one At, which saves a quarter of a usual row.
+func (b *Batch) Pick(rows []int32) (picked *Batch, size int64) {
+	picked = New(b.Schema)
+	picked.Append(b, rows)
+	size = picked.Size()
+	return picked, size - picked.shareAt(picked.At)
+}
+
+// shareAt returns the bytes that it frees. all counts up from 0.
+func (c *Column) shareAt(all []int32) (freed int64) {
+	for _, child := range c.Children {
+		if n := len(child.At); n == int(c.Slots) && n <= len(all) {
+			freed, child.At = freed+4*int64(cap(child.At)), all[:n:n]
+		}
+		freed += child.shareAt(all)
+	}
+	return freed
+}
+
 // appendSlots copies the values that from has in slots, to the slots from first on.
 func (c *Column) appendSlots(from *Column, slots []int32, first int32) {
 	if len(from.At) == 0 {

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"time"
 
-	"landfall/internal/dest"
 	"landfall/internal/ledger"
 	"landfall/internal/record"
 	"landfall/internal/source"
@@ -38,6 +37,8 @@ type cutter struct {
 	chunk    *chunk
 	chunkDue time.Time
 	sampling bool
+	// scattered means that a flush has met many table partitions.
+	scattered bool
 	// The open flush's bounds.
 	interval time.Duration
 	size     int64
@@ -53,8 +54,11 @@ func newCutter(p *pump, from ledger.Positions) *cutter {
 }
 
 func (c *cutter) target() int {
-	if c.sampling {
+	switch {
+	case c.sampling:
 		return c.pump.Options.sampleSize()
+	case c.scattered:
+		return c.pump.Options.scatteredSize()
 	}
 	return chunkSize
 }
@@ -192,6 +196,7 @@ func (c *cutter) dispatch() {
 	c.open.unbuffered.Add(int64(c.chunk.weight))
 	c.open.decoding.Add(1)
 	c.pump.chunks <- c.chunk
+	c.scattered = c.scattered || c.open.scattered()
 	c.chunk = &chunk{}
 	if c.sampling {
 		c.open.decoding.Wait()
@@ -218,7 +223,7 @@ func (c *cutter) outOfRoom() bool {
 	if c.open.memory() < room {
 		return false
 	}
-	if buffer, ok := c.open.buffer.(dest.PartitionedBuffer); !ok || buffer.Partitions() < manyPartitions {
+	if !c.open.scattered() {
 		return true
 	}
 	if c.sealed != nil {

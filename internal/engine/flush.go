@@ -58,6 +58,11 @@ func (f *flush) isFreed() bool {
 
 func (f *flush) memory() int64 { return f.buffer.Size() + f.unbuffered.Load() }
 
+func (f *flush) scattered() bool {
+	buffer, ok := f.buffer.(dest.PartitionedBuffer)
+	return ok && buffer.Partitions() >= manyPartitions
+}
+
 // add decodes a chunk into the flush. Many workers call it at once.
 func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) error {
 	result, err := w.Decode(ctx, runs)

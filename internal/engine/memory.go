@@ -27,6 +27,13 @@ func (o Options) upkeepMemory() int64 { return int64(o.Memory) / 8 }
 // types. The reader must have room for all the fetches that one is gathered from.
 func (o Options) sampleSize() int { return int(min(4*chunkSize, o.fetchMemory()/16)) }
 
+// scatteredSize is the size of chunks whose rows go to many table partitions. Each partition's
+// rows of a chunk are later gathered in one step, so larger chunks take fewer.
+func (o Options) scatteredSize() int {
+	share := int(o.Memory) / 8 / o.workers() / workerMemory * chunkSize
+	return max(chunkSize, min(share, o.sampleSize()))
+}
+
 func (o Options) workers() int {
 	return min(runtime.GOMAXPROCS(0), maxWorkers, int(o.Memory/8/workerMemory))
 }

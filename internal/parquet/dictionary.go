@@ -190,6 +190,7 @@ func (d *dictionary) lookUp(key textKey, v []byte) int32 {
 
 func (d *dictionary) grow() {
 	table := make([]textSlot, max(8, 4*len(d.table)))
+	clear(table) // reading new memory first would cost a second fault for each page
 	mask := uint64(len(table) - 1)
 	for _, slot := range d.table {
 		if slot.index == 0 {

@@ -135,15 +135,16 @@ type portion[E Encoder, F any] struct {
 // that each part finds its pieces beside those just read.
 func (b *Buffer[E, F]) share(from *batch.Batch, portions []portion[E, F]) {
 	slices.SortFunc(portions, func(x, y portion[E, F]) int { return x.place - y.place })
-	shared, rows := &sharedBatch{batch.New(from.Schema)}, make([]int32, 0, from.Rows())
+	shared, rows := &sharedBatch{}, make([]int32, 0, from.Rows())
 	for _, p := range portions {
 		p.mu.Lock()
 		p.pieces = append(p.pieces, piece{shared, int32(len(rows)), int32(len(rows) + len(p.rows))})
 		p.mu.Unlock()
 		rows = append(rows, p.rows...)
 	}
-	shared.Append(from, rows)
-	b.raw.Add(shared.Size() + pieceCost*int64(len(portions)))
+	var size int64
+	shared.Batch, size = from.Pick(rows)
+	b.raw.Add(size + pieceCost*int64(len(portions)))
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.shared = append(b.shared, shared)
