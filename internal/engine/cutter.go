@@ -13,6 +13,8 @@ const (
 	// chunkSize keeps a chunk's records and columns in a core's cache, and makes pages
 	// large enough to compress well.
 	chunkSize = 1 << 20
+	// columnsPerChunk is as many as a chunk of that size fills pages for. Wider tables get larger chunks.
+	columnsPerChunk = 125
 	// recordOverhead is what a record weighs in a chunk beside its bytes: Landfall's own columns.
 	recordOverhead = 64
 	// maxGathered bounds the fetches that one chunk keeps from being released.
@@ -57,10 +59,11 @@ func (c *cutter) target() int {
 	switch {
 	case c.sampling:
 		return c.pump.Options.sampleSize()
-	case c.scattered:
-		return c.pump.Options.scatteredSize()
+	case c.scattered: // each partition's rows of a chunk are later gathered in one step
+		return c.pump.Options.largeChunkSize()
 	}
-	return chunkSize
+	columns := len(c.pump.decoder.Schema().Fields)
+	return min(max(columns/columnsPerChunk, 1)*chunkSize, c.pump.Options.largeChunkSize())
 }
 
 // deadline returns when the cutter must act if no fetch comes, or zero for never.

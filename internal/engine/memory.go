@@ -27,9 +27,8 @@ func (o Options) upkeepMemory() int64 { return int64(o.Memory) / 8 }
 // types. The reader must have room for all the fetches that one is gathered from.
 func (o Options) sampleSize() int { return int(min(4*chunkSize, o.fetchMemory()/16)) }
 
-// scatteredSize is the size of chunks whose rows go to many table partitions. Each partition's
-// rows of a chunk are later gathered in one step, so larger chunks take fewer.
-func (o Options) scatteredSize() int {
+// largeChunkSize is the most that the workers' share has room for.
+func (o Options) largeChunkSize() int {
 	share := int(o.Memory) / 8 / o.workers() / workerMemory * chunkSize
 	return max(chunkSize, min(share, o.sampleSize()))
 }

@@ -145,7 +145,7 @@ func (p *pump) work(ctx context.Context) {
 		}
 		c.flush.unbuffered.Add(-int64(c.weight))
 		c.flush.decoding.Done()
-		if c.weight > 2*p.Options.scatteredSize() {
+		if c.weight > 2*p.Options.largeChunkSize() {
 			worker = p.decoder.NewWorker() // or its columns stay as large as the largest chunk
 		}
 	}
