@@ -25,11 +25,19 @@ var (
 		dst = slices.Grow(dst, s2.MaxEncodedLen(len(body)))
 		return dst[:len(dst)+len(s2.EncodeSnappy(dst[len(dst):cap(dst)], body))]
 	}}
-	huffman = &codec{format.Zstd, func(dst, body []byte) []byte { return new(huffmanCoder).appendFrame(dst, body) }}
+	huffman   = &codec{format.Zstd, func(dst, body []byte) []byte { return new(huffmanCoder).appendFrame(dst, body) }}
+	zstandard = &codec{format.Zstd, func(dst, body []byte) []byte { return zstdEncoder().EncodeAll(body, dst) }}
+	// undecided is for text whose first page holds only nulls. A column has one codec, but
+	// Zstandard's frames may be of either kind, so that its first values can still choose.
+	undecided = &codec{format.Zstd, func(dst, body []byte) []byte {
+		if len(body) < shortestBlock {
+			return huffman.compress(dst, body)
+		}
+		return zstandard.compress(dst, body)
+	}}
 
 	namedCodecs = map[string]*codec{
-		"none": uncompressed, "snappy": snappy,
-		"zstd": {format.Zstd, func(dst, body []byte) []byte { return zstdEncoder().EncodeAll(body, dst) }},
+		"none": uncompressed, "snappy": snappy, "zstd": zstandard,
 		"gzip": {format.Gzip, func(dst, body []byte) []byte { return append(dst, must(gzipCodec.Encode(nil, body))...) }},
 	}
 )
@@ -53,13 +61,32 @@ var gzipCodec = gzip.Codec{Level: gzip.BestSpeed}
 // the choice to the data. It is called before the first Add.
 func (w *Writer) Compress(name string) { w.compression = name }
 
-// codecOf returns a column's codec, which the page in s.body decides if it is the first.
-func (w *Writer) codecOf(s *scratch, column int, encoding format.Encoding) *codec {
-	chosen, known := w.codecs.Load(column)
-	if !known {
-		chosen, _ = w.codecs.LoadOrStore(column, w.chooseCodec(s, encoding))
+// codecOf returns the codec for a chunk's page in s.body. The first of a column decides it.
+func (w *Writer) codecOf(s *scratch, c *chunk, encoding format.Encoding) *codec {
+	if c.codec == nil {
+		chosen, known := w.codecs.Load(len(s.ends))
+		if !known {
+			first := w.chooseCodec(s, encoding)
+			if c.physical == format.ByteArray && c.nulls == c.entries && namedCodecs[w.compression] == nil {
+				first = undecided
+			}
+			chosen, _ = w.codecs.LoadOrStore(len(s.ends), first)
+		}
+		c.codec = chosen.(*codec).forChunk()
 	}
-	return chosen.(*codec)
+	if c.codec == undecided && s.tells(encoding) {
+		if c.codec = zstandard; w.chooseCodec(s, encoding) != snappy {
+			c.codec = huffman.forChunk()
+		}
+	}
+	return c.codec
+}
+
+const smallestSample, largestSample = 1 << 10, 32 << 10
+
+// tells reports whether the page in s.body shows what would suit its column.
+func (s *scratch) tells(encoding format.Encoding) bool {
+	return encoding != format.RLEDictionary && len(s.body) >= smallestSample
 }
 
 // habits is what served the last files of one page. A table of many partitions has thousands
@@ -98,11 +125,10 @@ func (w *Writer) chooseCodec(s *scratch, encoding format.Encoding) *codec {
 	if named := namedCodecs[w.compression]; named != nil {
 		return named
 	}
-	const smallestSample, largestSample = 1 << 10, 32 << 10
-	sample := s.body[:min(len(s.body), largestSample)]
-	if encoding == format.RLEDictionary || len(sample) < smallestSample {
+	if !s.tells(encoding) {
 		return snappy
 	}
+	sample := s.body[:min(len(s.body), largestSample)]
 	size := func(c *codec) int {
 		s.compressed = c.compress(s.compressed[:0], sample)
 		return len(s.compressed)

@@ -22,7 +22,8 @@ type huffmanCoder struct {
 }
 
 const (
-	longestCode = 11
+	longestCode   = 11
+	shortestBlock = 32 // that is worth a code
 	// noCode stands for a byte that has none. It is a length that no write has room for.
 	noCode = 64
 )
@@ -63,8 +64,8 @@ func (h *huffmanCoder) appendFrame(dst, body []byte) []byte {
 
 // appendLiterals appends a code's description and block in that code, or nothing if block suits none.
 func (h *huffmanCoder) appendLiterals(dst, block []byte) []byte {
-	const shortest, slack = 32, 1.02
-	if len(block) < shortest {
+	const slack = 1.02
+	if len(block) < shortestBlock {
 		return dst
 	}
 	ratio := func(coded []byte) float64 {

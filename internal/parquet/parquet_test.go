@@ -180,6 +180,27 @@ func TestRowGroupsThatCompressDifferentlyReadBack(t *testing.T) {
 	}
 }
 
+func TestTextThatStartsWithNullsIsCompressedAsItsValuesSuit(t *testing.T) {
+	noise, words := make([]string, 2000), make([]string, 2000)
+	for i := range noise {
+		noise[i], words[i] = rand.Text(), fmt.Sprint(strings.Repeat("word ", 20), i)
+	}
+	for _, values := range [][]string{noise, words} {
+		rows := single(schema.String, values...)
+		nulls := batch.New(rows.Schema)
+		nulls.AddRow()
+		prompt, late := NewWriter(rows.Schema), NewWriter(rows.Schema)
+		prompt.Add(rows)
+		late.Add(nulls)
+		late.Add(rows)
+		want, _ := finish(t, prompt, rows.Schema)
+		got, data := finish(t, late, rows.Schema)
+		if got.Size > want.Size+200 || !slices.Equal(readRows(t, data, rows.Schema), append(batchtest.JSON(nulls), batchtest.JSON(rows)...)) {
+			t.Errorf("%.10s: the rows differ, or took %d bytes against %d", values[0], got.Size, want.Size)
+		}
+	}
+}
+
 func TestDictionariesAreJudgedOverAllPages(t *testing.T) {
 	var same, distinct dictionary
 	if !same.pays(100_000, 3) {

@@ -116,13 +116,12 @@ func (w *Writer) addTo(g *rowGroup, b *batch.Batch, whole bool) {
 		g.size -= chunk.overhead()
 		chunk.dictionary.onePage = whole
 		header := chunk.encodePage(s, c, l)
-		pageCodec := chunk.codec
+		var pageCodec *codec
 		if encoding := header.DataPageHeader.V.Encoding; whole {
 			h := w.habitOf(s, len(s.ends), encoding)
 			chunk.codec, pageCodec = h.chosen, h.practised
-		} else if len(chunk.pages) == 0 {
-			chunk.codec = w.codecOf(s, len(s.ends), encoding).forChunk()
-			pageCodec = chunk.codec
+		} else {
+			pageCodec = w.codecOf(s, chunk, encoding)
 		}
 		chunk.rawSize += s.appendPage(s.body, pageCodec, header)
 		g.size += chunk.overhead()
