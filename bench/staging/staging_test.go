@@ -87,6 +87,7 @@ func TestStagingAgainstDelta(t *testing.T) {
 	load := func(records int, flags []string) cost {
 		return measure(t, records, append([]string{binary, "load", "--json", "-b", kafka.Addr, "-t", topics[records]}, flags...))
 	}
+	sizes := map[string]float64{}
 	costs, wanted := map[string][]cost{}, strings.Split("delta,"+*others, ",")
 	all := slices.DeleteFunc(destinations(t), func(d destination) bool { return !slices.Contains(wanted, d.name) })
 	// The first round warms the broker, and keeps its files for another reader to count.
@@ -103,16 +104,18 @@ func TestStagingAgainstDelta(t *testing.T) {
 			} else {
 				count(t, d.name, site)
 			}
-			empty(t, site)
+			if size := empty(t, site); round == 0 {
+				sizes[d.name] = size
+			}
 		}
 	}
 	delta := median(costs["delta"])
-	fmt.Printf("%d records, medians of %d runs\n%-12s %7s %7s %8s %14s %15s %13s\n", *records, *runs,
-		"", "wall s", "CPU s", "start s", "wall / Delta's", "less the starts", "CPU / Delta's")
+	fmt.Printf("%d records, medians of %d runs\n%-12s %7s %7s %8s %14s %15s %13s %15s\n", *records, *runs,
+		"", "wall s", "CPU s", "start s", "wall / Delta's", "less the starts", "CPU / Delta's", "bytes / Delta's")
 	for _, d := range all {
 		c := median(costs[d.name])
-		fmt.Printf("%-12s %7.2f %7.2f %8.2f %14.2f %15.2f %13.2f\n", d.name, c.wall, c.cpu, c.start,
-			c.wall/delta.wall, (c.wall-c.start)/(delta.wall-delta.start), c.cpu/delta.cpu)
+		fmt.Printf("%-12s %7.2f %7.2f %8.2f %14.2f %15.2f %13.2f %15.2f\n", d.name, c.wall, c.cpu, c.start,
+			c.wall/delta.wall, (c.wall-c.start)/(delta.wall-delta.start), c.cpu/delta.cpu, sizes[d.name]/sizes["delta"])
 	}
 }
 
@@ -165,12 +168,14 @@ func count(t *testing.T, name string, site *rig.Site) {
 	}
 }
 
-func empty(t *testing.T, site *rig.Site) {
+func empty(t *testing.T, site *rig.Site) (bytes float64) {
 	st := site.Open(t)
 	for info, err := range st.Walk(t.Context(), ".") {
 		must(t, err)
 		must(t, st.Delete(t.Context(), info.Name))
+		bytes += float64(info.Size)
 	}
+	return bytes
 }
 
 func median(costs []cost) cost {
