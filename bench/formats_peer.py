@@ -1,4 +1,4 @@
-"""peer.py for the avro, protobuf and text workloads. Usage: formats_peer.py JOB.json
+"""peer.py for the avro, protobuf, text and binary workloads. Usage: formats_peer.py JOB.json
 
 pyruhvro and ptars are Rust, and go from bytes straight to Arrow. For Avro, polars took five times as long
 and fastavro fifty. The script is told the one schema, and asks no registry.
@@ -37,8 +37,10 @@ def protobuf(descriptor: Path) -> Decode:
     return lambda values: handler.array_to_record_batch(pa.array(values, pa.binary()))
 
 
-def text(values: list[bytes]) -> pa.RecordBatch:
-    return pa.record_batch({"value": pa.array(values, pa.binary()).view(pa.string())})
+def whole(kind: pa.DataType) -> Decode:
+    peer.EVENT = pa.schema({"value": kind})
+    peer.ROW = pa.unify_schemas([peer.EVENT, peer.KAFKA])
+    return lambda values: pa.record_batch({"value": pa.array(values, pa.binary()).view(kind)})
 
 
 def unpack(messages: list[Any], topics: list[str]) -> Any:
@@ -52,10 +54,8 @@ def parse(fetched: Any) -> pa.Table:
 
 if __name__ == "__main__":
     name, job = peer.read_job()
-    decode: Decode = text
-    if name == "text":
-        peer.EVENT = pa.schema({"value": pa.string()})
-        peer.ROW = pa.unify_schemas([peer.EVENT, peer.KAFKA])
+    if name in ("text", "binary"):
+        decode = whole(pa.string() if name == "text" else pa.binary())
     else:
         decode = avro() if name == "avro" else protobuf(Path(sys.argv[1]).with_suffix(".descriptor"))
     peer.unpack, peer.parse = unpack, parse

@@ -23,10 +23,11 @@ var flatFields = []flatField{
 }
 
 var (
-	asCSV   = flat("csv", map[string]any{"columns": flatNames()}, csvLine)
-	asFixed = flat("fixed", map[string]any{"fields": flatFields}, fixedLine)
-	asText  = variant{settings: map[string]any{"format": map[string]any{"value": "text"}}, peer: "bench/formats_peer.py"}
-	asXML   = flat("xml", map[string]any{}, xmlDocument)
+	asCSV    = flat("csv", map[string]any{"columns": flatNames()}, csvLine)
+	asFixed  = flat("fixed", map[string]any{"fields": flatFields}, fixedLine)
+	asText   = variant{settings: map[string]any{"format": map[string]any{"value": "text"}}, peer: "bench/formats_peer.py"}
+	asBinary = variant{settings: map[string]any{"format": map[string]any{"value": "binary"}}, peer: "bench/formats_peer.py"}
+	asXML    = flat("xml", map[string]any{}, xmlDocument)
 )
 
 func flat(format string, options map[string]any, write func(row []string) []byte) variant {

@@ -58,6 +58,7 @@ var workloads = []workload{
 	{name: "numbers", scale: 0.5, variant: numbersShape.variant()},
 	{name: "partitioned", variant: salesShape.partitionedBy("store")},
 	{name: "text", topicsOf: "regular", variant: asText},
+	{name: "binary", topicsOf: "regular", variant: asBinary},
 	{name: "csv", variant: asCSV},
 	{name: "fixed", variant: asFixed},
 	{name: "xml", scale: 0.5, variant: asXML},
