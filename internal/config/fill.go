@@ -179,9 +179,13 @@ func splitItems(n *node) (items []*node) {
 
 // properties fills a map of texts. Its keys may hold dots, which --set has split.
 func (f filler) properties(v reflect.Value, n *node, path, prefix string) {
+	afterSecret := false
 	for _, e := range n.merged() {
-		key := join(prefix, e.key)
+		key, split := join(prefix, e.key), afterSecret && e.glued
+		afterSecret = split || secretsName.MatchString(key)
 		switch value := reflect.New(v.Type().Elem()).Elem(); {
+		case split:
+			f.found.add(e.at, gluedKey("a key after a secret under "+path))
 		case e.value.shape == mapping:
 			f.properties(v, e.value, path, key)
 		case e.value.absent():

@@ -103,6 +103,7 @@ func TestNoMistakeRepeatsAPassword(t *testing.T) {
 		"source: {auth: {type: plain, password:%s}}\n",
 		"source: {auth: {type: plain, password: %s, username: me}}\n",
 		"source: {auth: %s}\n",
+		"source: {properties: {sasl.password: %s}}\n",
 		"source:\n  brokers: me:%s@localhost:9092\n",
 		"destination:\n  location: postgres://me:%s@localhost/db\n",
 		"destination:\n  type: vault\n  url: %s\n",
@@ -116,7 +117,7 @@ func TestNoMistakeRepeatsAPassword(t *testing.T) {
 			}
 		}
 	}
-	for _, password := range []string{",Zq9:", "a,Zq9:", "a,Zq9:,b", "a,Zq9:[]", `a,"Zq9":b`, "a},Zq9:{", "{Zq9}"} {
+	for _, password := range []string{",Zq9:", "a,Zq9:", "a,Zq9:,b", "a,Zq9:[]", `a,"Zq9":b`, "a},Zq9:{", "{Zq9}", "a,Zq9:,Zq9:", "a,Zq9:b"} {
 		check(t.Fatalf, password)
 	}
 	rapid.Check(t, func(rt *rapid.T) {
@@ -125,6 +126,12 @@ func TestNoMistakeRepeatsAPassword(t *testing.T) {
 			check(rt.Fatalf, password)
 		}
 	})
+}
+
+func TestATypoInCompactJSONIsNamed(t *testing.T) {
+	if got := outcomeOf(t, t.TempDir(), `{"memory":1,"notse":"x"}`); !strings.Contains(got, `unknown key "notse"; did you mean "notes"?`) {
+		t.Error(got)
+	}
 }
 
 func TestAValueFromOutsideArrivesUnchanged(t *testing.T) {

@@ -19,7 +19,7 @@ var keyStart = regexp.MustCompile(`^[^:=\s]{0,60}`)
 func unknownKey(section string, e entry, known []string) error {
 	key := e.key
 	if e.glued {
-		return fault.WithHint(errors.New("an unknown key follows a comma with no space"), quoteHint)
+		return gluedKey(strings.TrimSuffix("an unknown key under "+section, " under "))
 	}
 	if strings.HasPrefix(key, "\u00a0") {
 		return errors.New("this line is indented with no-break spaces, as text from a web page may be; YAML allows only plain ones")
@@ -35,6 +35,11 @@ func unknownKey(section string, e entry, known []string) error {
 		return errors.New(message + "; did you mean " + home + "?")
 	}
 	return errors.New(message + option.Suggest(key, known))
+}
+
+// gluedKey describes a key without naming it, as it may be the rest of a password.
+func gluedKey(what string) error {
+	return fault.WithHint(errors.New(what+" follows a comma with no space"), quoteHint)
 }
 
 // homes gives the path of each key that only one section has.

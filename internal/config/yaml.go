@@ -202,18 +202,19 @@ func (c *converter) mapping(at origin, pairs []*ast.MappingValueNode) *node {
 		}
 		key, value := c.convert(pair.Key), c.convert(pair.Value)
 		first, repeated := seen[key.text]
+		glued := isGlued(pair, pairs[0])
 		switch {
 		case pair.Start == nil || pair.Start.Type != token.MappingValueType:
 			c.found.add(key.at, fault.WithHint(errors.New("an entry between { and } is not key: value"),
 				`Put a space after the colon, and quotes around a value that holds a comma, as in "decimal(10,2)".`))
 		case key.shape != scalar:
 			c.refuse(pair.Key.GetToken(), "a key must be text, not %s", key.shape)
+		case repeated && glued:
+			c.found.add(key.at, gluedKey("a repeated key"))
 		case repeated:
 			c.refuse(pair.Key.GetToken(), "key %q is given twice; it is also at %s", key.text, first)
 		default:
 			seen[key.text] = key.at
-			written := pair.Key.GetToken().Origin
-			glued := pair.CollectEntry != nil && written == strings.TrimLeft(written, " \t\n")
 			m.entries = append(m.entries, entry{key.text, key.at, value, glued})
 		}
 	}
@@ -224,6 +225,13 @@ func (c *converter) mapping(at origin, pairs []*ast.MappingValueNode) *node {
 		}
 	}
 	return m
+}
+
+// isGlued reports whether a key follows a comma with no space, other than as compact JSON has it.
+func isGlued(pair, first *ast.MappingValueNode) bool {
+	key := pair.Key.GetToken()
+	asJSON := key.Type == token.DoubleQuoteType && first.Key.GetToken().Type == token.DoubleQuoteType
+	return pair.CollectEntry != nil && key.Origin == strings.TrimLeft(key.Origin, " \t\n") && !asJSON
 }
 
 // inherit returns the entries that a << key brings in, the strongest first.
