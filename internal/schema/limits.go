@@ -17,7 +17,7 @@ type Rule struct {
 	// Usual, if not 0, says that Test passes every usual value of up to so many bytes, so that a
 	// column of them need not be tested one by one. Usual are numbers, bytes, times in the years
 	// 1 to 9999, text without NUL, and ordinary JSON: with no \u, no exponent, no number of over
-	// 30 characters, and no name that is repeated or has an escape.
+	// 30 characters, no name that is repeated or has an escape, and no more depth than a record may have.
 	Usual int
 }
 

@@ -11,8 +11,11 @@ import (
 type judge struct {
 	// ordinary is true so far. While it is false, nothing is looked at.
 	ordinary bool
-	names    [][]byte // of the objects that are open
+	names    []span // of the objects that are open
 }
+
+// span is a place in the document. A slice would keep its memory from being freed.
+type span struct{ from, to int }
 
 func (j *judge) begin() { j.ordinary, j.names = true, j.names[:0] }
 
@@ -22,10 +25,10 @@ func (j *judge) end() (ordinary bool) {
 }
 
 // name takes a name without escapes, of the object whose own begin at first.
-func (j *judge) name(name []byte, first int) {
+func (j *judge) name(data []byte, name span, first int) {
 	const mostNames = 64 // so that comparing them all stays cheap
 	for _, earlier := range j.names[first:] {
-		if len(earlier) == len(name) && bytes.Equal(earlier, name) {
+		if earlier.to-earlier.from == name.to-name.from && bytes.Equal(data[earlier.from:earlier.to], data[name.from:name.to]) {
 			j.ordinary = false
 		}
 	}
@@ -47,5 +50,6 @@ func Ordinary(document []byte) bool {
 	s.data, s.err = document, nil
 	s.judge.begin()
 	valid := s.finish(s.skip(0, 0)) == nil
+	s.data, s.number = nil, scalar.Number{}
 	return s.judge.end() && valid
 }

@@ -112,7 +112,7 @@ func (s *Scanner) skipName(quote, firstName int) int {
 		return failed
 	}
 	if s.judge.ordinary {
-		s.judge.name(data[quote:i], firstName)
+		s.judge.name(data, span{quote, i}, firstName)
 	}
 	if i = s.passSpace(i); i >= len(data) || data[i] != ':' {
 		return s.unexpected(i, "':'")

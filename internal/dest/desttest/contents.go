@@ -10,11 +10,13 @@ import (
 	"landfall/internal/dest"
 	"landfall/internal/expr"
 	"landfall/internal/record"
+	"landfall/internal/scalar"
 	"landfall/internal/schema"
 )
 
 var contentCases = []testCase{
 	{"EveryTypeReadsBack", everyTypeReadsBack},
+	{"UsualValuesPassTheirTests", usualValuesPassTheirTests},
 	{"NestingReadsBack", nestingReadsBack},
 	{"OddNamesKeepTheirFields", oddNamesKeepTheirFields},
 	{"BufferTakesManySchemasAtOnce", bufferTakesManySchemasAtOnce},
@@ -66,6 +68,40 @@ func longText(s site) string {
 		text = text[:len(text)-len("long ")]
 	}
 	return text
+}
+
+// usualValuesPassTheirTests holds each rule to its promise, since such values are never tested.
+func usualValuesPassTheirTests(s site) {
+	ruleOf := s.writer(mainPipeline).table.Limits().Rule
+	if ruleOf == nil {
+		return
+	}
+	for _, kind := range []schema.Kind{schema.String, schema.Binary, schema.JSON, schema.Date, schema.Timestamp, schema.TimestampNTZ} {
+		for _, t := range []schema.Type{{Kind: kind}, schema.ListOf(schema.Type{Kind: kind})} {
+			rule := ruleOf(typed("x", t))
+			if rule.Usual == 0 {
+				continue
+			}
+			for _, v := range usualValues(kind, min(rule.Usual, 32<<20)) {
+				if problem := rule.Test(v); problem != "" {
+					s.Errorf("a usual value in a column of %s %s", t, problem)
+				}
+			}
+		}
+	}
+}
+
+func usualValues(kind schema.Kind, most int) []schema.Value {
+	switch kind {
+	case schema.Date:
+		return []schema.Value{{Kind: kind, Int: scalar.MinMicros / scalar.MicrosPerDay}, {Kind: kind, Int: scalar.MaxMicros / scalar.MicrosPerDay}}
+	case schema.Timestamp, schema.TimestampNTZ:
+		return []schema.Value{{Kind: kind, Int: scalar.MinMicros}, {Kind: kind, Int: scalar.MaxMicros}}
+	case schema.JSON:
+		deep := strings.Repeat("[", 250) + `{"":-0.` + strings.Repeat("9", 27) + `,"é":"\n"}` + strings.Repeat("]", 250)
+		return []schema.Value{{Kind: kind, Bytes: []byte(deep)}, {Kind: kind, Bytes: []byte(`["` + strings.Repeat("x", most-4) + `"]`)}}
+	}
+	return []schema.Value{{Kind: kind}, {Kind: kind, Bytes: []byte("é" + strings.Repeat(" ", most-2))}}
 }
 
 func everyTypeReadsBack(s site) {

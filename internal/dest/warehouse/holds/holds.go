@@ -19,7 +19,7 @@ const MaxScale = 37
 
 const maxDepth = 1000
 
-// Times is the rule of a column that keeps dates or microseconds.
+// Times is the rule of a column that keeps dates or microseconds. They have no bytes, so any bound will do.
 var Times = schema.Rule{Test: Time, Usual: 1}
 
 // Time tests a date or a timestamp.
