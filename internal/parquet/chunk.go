@@ -48,6 +48,8 @@ type chunk struct {
 	codec     *codec
 
 	noDeltas, noTextBounds bool
+	// mayFill marks text whose first nulls say little of the rest. Landfall's own columns mostly stay null.
+	mayFill bool
 
 	dictionary dictionary
 	bounds     bounds
@@ -55,8 +57,9 @@ type chunk struct {
 	entries, nulls, rawSize int64
 }
 
-func (w *Writer) newChunk(t schema.Type) *chunk {
-	return &chunk{leaf: leafOf(t), encodings: []format.Encoding{format.RLE}, noDeltas: w.plain, noTextBounds: w.passing}
+func (w *Writer) newChunk(f schema.Field) *chunk {
+	return &chunk{leaf: leafOf(f.Type), encodings: []format.Encoding{format.RLE},
+		noDeltas: w.plain, noTextBounds: w.passing, mayFill: f.Type.Kind.Text() && !f.Own && !w.passing}
 }
 
 // overhead returns the memory that c holds besides its pages' bytes.

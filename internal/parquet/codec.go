@@ -67,7 +67,7 @@ func (w *Writer) codecOf(s *scratch, c *chunk, encoding format.Encoding) *codec 
 		chosen, known := w.codecs.Load(len(s.ends))
 		if !known {
 			first := w.chooseCodec(s, encoding)
-			if c.physical == format.ByteArray && c.nulls == c.entries && namedCodecs[w.compression] == nil {
+			if c.mayFill && c.nulls == c.entries && namedCodecs[w.compression] == nil {
 				first = undecided
 			}
 			chosen, _ = w.codecs.LoadOrStore(len(s.ends), first)

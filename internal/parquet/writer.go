@@ -110,7 +110,7 @@ func (w *Writer) addTo(g *rowGroup, b *batch.Batch, whole bool) {
 	defer scratchPool.Put(s)
 	leaf := func(c *batch.Column, l *levels) {
 		if len(s.ends) == len(g.chunks) {
-			g.chunks = append(g.chunks, w.newChunk(c.Field.Type))
+			g.chunks = append(g.chunks, w.newChunk(c.Field))
 		}
 		chunk := g.chunks[len(s.ends)]
 		g.size -= chunk.overhead()
