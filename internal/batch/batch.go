@@ -206,6 +206,15 @@ func (c *Column) Truncate(n int) {
 	}
 }
 
+// Length returns the bytes of memory that c's values fill, without the spare room.
+func (c *Column) Length() int {
+	length := int(c.Slots) + 4*(len(c.At)+len(c.Starts)) + 8*(len(c.Ints)+len(c.Floats)) + len(c.Bytes)
+	for _, child := range c.Children {
+		length += child.Length()
+	}
+	return length
+}
+
 // Size returns the bytes of memory that c holds.
 func (c *Column) Size() int64 {
 	size := int64(unsafe.Sizeof(*c)) + int64(4*(cap(c.At)+cap(c.Starts))+8*(cap(c.Ints)+cap(c.Floats))+cap(c.Bytes))

@@ -12,6 +12,8 @@ type chunk struct {
 	runs   []record.Run
 	leases []*lease
 	weight int
+	// reserved is what it counts for in its flush, until it is decoded.
+	reserved int64
 }
 
 func (c *chunk) add(run record.Run, l *lease) {

@@ -12,7 +12,8 @@ import (
 const (
 	// chunkSize keeps a chunk's records and columns in a core's cache, and makes pages
 	// large enough to compress well.
-	chunkSize = 1 << 20
+	chunkSize     = 1 << 20
+	smallestChunk = chunkSize / 8
 	// columnsPerChunk is as many as a chunk of that size fills pages for. Wider tables get larger chunks.
 	columnsPerChunk = 125
 	// recordOverhead is what a record weighs in a chunk beside its bytes: Landfall's own columns.
@@ -37,6 +38,7 @@ type cutter struct {
 	open     *flush // nil until a position moves
 	sealed   *flush // the last one
 	chunk    *chunk
+	target   int // its weight
 	chunkDue time.Time
 	sampling bool
 	// scattered means that a flush has met many table partitions.
@@ -49,21 +51,27 @@ type cutter struct {
 func newCutter(p *pump, from ledger.Positions) *cutter {
 	// After lost races, ever smaller first flushes come to fit between a rival's commits.
 	shrink := min(2*p.conflicts, 8)
-	return &cutter{
+	c := &cutter{
 		pump: p, at: maps.Clone(from), chunk: &chunk{}, sampling: p.decoder.Sampling(),
 		interval: p.Options.Flush.Interval >> shrink, size: p.Options.Flush.size() >> shrink,
 	}
+	c.aim()
+	return c
 }
 
-func (c *cutter) target() int {
-	switch {
-	case c.sampling:
-		return c.pump.Options.sampleSize()
-	case c.scattered: // each partition's rows of a chunk are later gathered in one step
-		return c.pump.Options.largeChunkSize()
+// aim sets the weight of the next chunk.
+func (c *cutter) aim() {
+	large := c.pump.Options.sampleSize()
+	if c.sampling {
+		c.target = large
+		return
 	}
-	columns := len(c.pump.decoder.Schema().Fields)
-	return min(max(columns/columnsPerChunk, 1)*chunkSize, c.pump.Options.largeChunkSize())
+	wanted := max(c.pump.decoder.Schema().Type().Columns()/columnsPerChunk, 1) * chunkSize
+	if c.scattered { // each partition's rows of a chunk are later gathered in one step
+		wanted = large
+	}
+	fitting := max(c.pump.Options.columnMemory()/int(c.pump.growth.Load()), smallestChunk)
+	c.target = min(wanted, max(large, chunkSize), fitting)
 }
 
 // deadline returns when the cutter must act if no fetch comes, or zero for never.
@@ -115,7 +123,7 @@ func (c *cutter) take(fetch source.Fetch) {
 	for p, next := range fetch.Next {
 		c.advance(p, next.Offset, next.Epoch, c.at[p].Highest)
 	}
-	if c.chunk.weight >= c.target()/2 || len(c.chunk.leases) >= maxGathered {
+	if c.chunk.weight >= c.target/2 || len(c.chunk.leases) >= maxGathered {
 		c.dispatch()
 	}
 	c.sealIfDue()
@@ -138,7 +146,7 @@ func tally(runs []record.Run) (records, bytes int) {
 // takeRun takes one run of a fetch that has left to go, by weight.
 func (c *cutter) takeRun(run record.Run, l *lease, left int) int {
 	for rest := run.Records; len(rest) > 0; {
-		f, target := c.flush(), c.target()
+		f, target := c.flush(), c.target
 		n, full := 0, false
 		for ; n < len(rest) && !full; n++ {
 			size := rest[n].Size()
@@ -195,16 +203,19 @@ func (c *cutter) dispatch() {
 	if len(c.chunk.runs) == 0 {
 		return
 	}
-	c.chunk.flush = c.open
-	c.open.unbuffered.Add(int64(c.chunk.weight))
+	c.scattered = c.scattered || c.open.scattered()
+	if c.chunk.flush, c.chunk.reserved = c.open, int64(c.chunk.weight); c.scattered { // its rows will stay as columns
+		c.chunk.reserved *= c.pump.growth.Load()
+	}
+	c.open.unbuffered.Add(c.chunk.reserved)
 	c.open.decoding.Add(1)
 	c.pump.chunks <- c.chunk
-	c.scattered = c.scattered || c.open.scattered()
 	c.chunk = &chunk{}
 	if c.sampling {
 		c.open.decoding.Wait()
 		c.sampling = c.pump.decoder.Sampling()
 	}
+	c.aim()
 }
 
 // full reports whether the open flush has its size. Unless the user set that, it grows on

@@ -63,11 +63,11 @@ func (f *flush) scattered() bool {
 	return ok && buffer.Partitions() >= manyPartitions
 }
 
-// add decodes a chunk into the flush. Many workers call it at once.
-func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) error {
+// add decodes a chunk into the flush, and returns the bytes that it made as columns. Many workers call it at once.
+func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) (length int, err error) {
 	result, err := w.Decode(ctx, runs)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	if len(result.Changes) > 0 {
 		err = f.buffer.(dest.ChangeBuffer).AddChanges(result.Rows, result.Changes)
@@ -75,7 +75,7 @@ func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) er
 		err = f.buffer.Add(result.Rows)
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	for _, letter := range result.Letters {
 		f.unbuffered.Add(letterMemory(letter))
@@ -88,7 +88,7 @@ func (f *flush) add(ctx context.Context, w *decode.Worker, runs []record.Run) er
 	f.framed += int64(result.Framed)
 	f.rescued.add(result.RescuedPaths)
 	f.refused.add(result.RefusedPaths)
-	return nil
+	return result.Rows.Length(), nil
 }
 
 func (f *flush) fail(err error) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"landfall/internal/batch"
 	"landfall/internal/dest"
 	"landfall/internal/dest/desttest"
 	"landfall/internal/fault"
@@ -157,6 +158,40 @@ func TestFlushOfManyPartitionsTakesTheMemoryOfTwo(t *testing.T) {
 		room, slack := 2*c.Options.flushMemory(), int64(2*c.Options.workers()+1)*chunkSize*3/2
 		if held := slices.Max(sizes) * int64(len(big)); held < room*3/4 || held > room+slack || table.overlapped.Load() {
 			w.Fatalf("a flush held %d bytes in a room of %d; beside another: %v", held, room, table.overlapped.Load())
+		}
+	})
+}
+
+// measuredTable notes the bytes that each chunk made as columns.
+type measuredTable struct {
+	*desttest.Table
+	lengths chan int
+}
+
+func (t measuredTable) NewBuffer() dest.Buffer { return measuredBuffer{t.Table.NewBuffer(), t.lengths} }
+
+type measuredBuffer struct {
+	dest.Buffer
+	lengths chan int
+}
+
+func (b measuredBuffer) Add(rows *batch.Batch) error {
+	b.lengths <- rows.Length()
+	return b.Buffer.Add(rows)
+}
+
+func TestChunksShrinkWhereRowsGrowAsColumns(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.produce(p0, slices.Repeat([]string{`{"l":[1` + strings.Repeat(",1", 2000) + `]}`}, 1000)...)
+		c := w.config()
+		table := measuredTable{c.Table.(*desttest.Table), make(chan int, 1000)}
+		c.Table, c.Options.Memory = table, minMemory
+		w.equal("records", w.read(Load(w.Context(), c)), int64(1000))
+		<-table.lengths // of the sample, which comes before anything is known
+		for close(table.lengths); len(table.lengths) > 0; {
+			if length := <-table.lengths; length > 2*c.Options.columnMemory() {
+				w.Fatalf("a chunk made %d bytes of columns, with room for %d", length, c.Options.columnMemory())
+			}
 		}
 	})
 }

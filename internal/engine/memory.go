@@ -27,10 +27,9 @@ func (o Options) upkeepMemory() int64 { return int64(o.Memory) / 8 }
 // types. The reader must have room for all the fetches that one is gathered from.
 func (o Options) sampleSize() int { return int(min(4*chunkSize, o.fetchMemory()/16)) }
 
-// largeChunkSize is the most that the workers' share has room for.
-func (o Options) largeChunkSize() int {
-	share := int(o.Memory) / 8 / o.workers() / workerMemory * chunkSize
-	return max(chunkSize, min(share, o.sampleSize()))
+// columnMemory is what a chunk's columns may fill. The rest of a worker's share is for their spare room and their pages.
+func (o Options) columnMemory() int {
+	return int(o.Memory) / 8 / o.workers() / (workerMemory / chunkSize)
 }
 
 func (o Options) workers() int {

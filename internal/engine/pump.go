@@ -32,6 +32,8 @@ type pump struct {
 	// flushes has no room, so at most two flushes hold memory at once.
 	flushes chan *flush
 	failed  atomic.Bool // no later flush will be committed
+	// growth bounds how many times its weight the last chunk took as columns.
+	growth atomic.Int64
 	// stop ends the polling. What was fetched until then still goes to the committer.
 	stop context.CancelFunc
 }
@@ -46,6 +48,7 @@ func (r *run) pump(ctx, late context.Context, head dest.Head, from ledger.Positi
 	defer stop()
 	workers := r.Options.workers()
 	p := &pump{run: r, decoder: decoder, chunks: make(chan *chunk, workers), flushes: make(chan *flush), stop: stop}
+	p.growth.Store(1)
 	cut := newCutter(p, from)
 	commits := &committer{pump: p, head: head, at: maps.Clone(from)}
 	began := time.Now()
@@ -136,16 +139,18 @@ func checkReached(at ledger.Positions, until source.Offsets) error {
 func (p *pump) work(ctx context.Context) {
 	worker := p.decoder.NewWorker()
 	for c := range p.chunks {
-		if err := c.flush.add(ctx, worker, c.runs); err != nil {
+		length, err := c.flush.add(ctx, worker, c.runs)
+		if err != nil {
 			c.flush.fail(err)
 			p.stop()
 		}
 		for _, l := range c.leases {
 			l.drop()
 		}
-		c.flush.unbuffered.Add(-int64(c.weight))
+		p.growth.Store(int64(length/c.weight + 1))
+		c.flush.unbuffered.Add(-c.reserved)
 		c.flush.decoding.Done()
-		if c.weight > 2*p.Options.largeChunkSize() {
+		if max(c.weight, length) > 2*p.Options.columnMemory() {
 			worker = p.decoder.NewWorker() // or its columns stay as large as the largest chunk
 		}
 	}

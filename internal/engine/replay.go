@@ -144,7 +144,7 @@ func (r *replay) advance(ctx context.Context, last bool) error {
 // One that fails in a new way is retired too, and staged again with that reason.
 func (r *replay) decodeChunk(ctx context.Context) error {
 	f, before := r.open, len(r.open.letters)
-	if err := f.add(ctx, r.worker, runsOf(r.chunk)); err != nil {
+	if _, err := f.add(ctx, r.worker, runsOf(r.chunk)); err != nil {
 		return err
 	}
 	failed := f.letters[before:] // in the chunk's order

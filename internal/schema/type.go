@@ -118,6 +118,15 @@ func StructOf(fields ...Field) Type { return Type{Kind: Struct, Fields: fields} 
 // NewField returns an optional field that is filled from the record's field of the same name.
 func NewField(name string, t Type) Field { return Field{Name: name, Source: name, Type: t} }
 
+// Columns counts the fields of t, at every depth.
+func (t Type) Columns() int {
+	count := len(t.Fields)
+	for i := range t.Fields {
+		count += t.Fields[i].Type.Columns()
+	}
+	return count
+}
+
 func (t Type) String() string {
 	switch t.Kind {
 	case Decimal:

@@ -69,7 +69,7 @@ func (k *keyedCommit) build(ctx context.Context, w *keyWork) iter.Seq2[*batch.Ba
 					yield(nil, err)
 					return
 				}
-				if wanted = wanted[1:]; b.Rows.Rows()%8 > 0 || held(&b.Rows.Column) < pageSize {
+				if wanted = wanted[1:]; b.Rows.Rows()%8 > 0 || b.Rows.Length() < pageSize {
 					continue
 				}
 				if !yield(b.Rows, nil) {

@@ -25,13 +25,13 @@ func pages(source iter.Seq2[*batch.Batch, error], s *schema.Schema) iter.Seq2[*b
 				yield(nil, err)
 				return
 			}
-			if page.Rows() == 0 && held(&rows.Column) >= pageSize {
+			if page.Rows() == 0 && rows.Length() >= pageSize {
 				if !yield(rows, nil) {
 					return
 				}
 				continue
 			}
-			if page.AppendRange(rows, 0, rows.Slots); held(&page.Column) >= pageSize {
+			if page.AppendRange(rows, 0, rows.Slots); page.Length() >= pageSize {
 				if !yield(page, nil) {
 					return
 				}
@@ -79,13 +79,4 @@ func inAdvance(source iter.Seq2[*batch.Batch, error], s *schema.Schema) iter.Seq
 			yield(nil, failure)
 		}
 	}
-}
-
-// held returns the bytes of a column's values, without the room that it keeps for more.
-func held(c *batch.Column) int {
-	size := int(c.Slots) + 4*(len(c.At)+len(c.Starts)) + 8*(len(c.Ints)+len(c.Floats)) + len(c.Bytes)
-	for _, child := range c.Children {
-		size += held(child)
-	}
-	return size
 }

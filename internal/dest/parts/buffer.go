@@ -102,7 +102,7 @@ func (b *Buffer[E, F]) split(rows *batch.Batch) error {
 		return err
 	}
 	var few []portion[E, F]
-	groups, enough := s.groups(), rowsPerColumn*countColumns(&rows.Column)
+	groups, enough := s.groups(), rowsPerColumn*rows.Schema.Type().Columns()
 	for _, g := range groups {
 		p := b.part(g.key, func() []*string { return s.values(g.rows[0]) })
 		if b.limits.NoEmptyPartition && slices.ContainsFunc(p.values, func(v *string) bool { return v != nil && *v == "" }) {
@@ -148,14 +148,6 @@ func (b *Buffer[E, F]) share(from *batch.Batch, portions []portion[E, F]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.shared = append(b.shared, shared)
-}
-
-func countColumns(c *batch.Column) int {
-	n := 1
-	for _, child := range c.Children {
-		n += countColumns(child)
-	}
-	return n
 }
 
 func (b *Buffer[E, F]) part(key string, values func() []*string) *part[E, F] {

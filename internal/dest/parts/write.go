@@ -15,6 +15,8 @@ import (
 const (
 	// parallelFiles is how many files a buffer writes at once. Each mostly waits, for a sync or a reply.
 	parallelFiles = 32
+	// parallelColumns bounds that for wide tables, as each column of a file holds memory until it is written.
+	parallelColumns = 100 * parallelFiles
 	// lastPageSize is pageSize for a part's last rows, where one page for them all saves the most.
 	lastPageSize = 2 * pageSize
 )
@@ -32,7 +34,7 @@ func (b *Buffer[E, F]) Write(ctx context.Context, next *schema.Schema, write fun
 	}
 	spares := sync.Pool{New: func() any { return batch.New(next) }}
 	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelFiles)
+	group.SetLimit(min(max(parallelColumns/max(next.Type().Columns(), 1), 4), parallelFiles))
 	for _, p := range b.order {
 		group.Go(func() error {
 			if err := groupCtx.Err(); err != nil {
