@@ -67,7 +67,7 @@ func (w *Writer) codecOf(s *scratch, c *chunk, encoding format.Encoding) *codec 
 		chosen, known := w.codecs.Load(len(s.ends))
 		if !known {
 			first := w.chooseCodec(s, encoding)
-			if c.mayFill && c.nulls == c.entries && namedCodecs[w.compression] == nil {
+			if c.mayFill && c.nulls == c.entries && c.nulls >= manyNulls && namedCodecs[w.compression] == nil {
 				first = undecided
 			}
 			chosen, _ = w.codecs.LoadOrStore(len(s.ends), first)
@@ -82,7 +82,11 @@ func (w *Writer) codecOf(s *scratch, c *chunk, encoding format.Encoding) *codec 
 	return c.codec
 }
 
-const smallestSample, largestSample = 1 << 10, 32 << 10
+const (
+	smallestSample, largestSample = 1 << 10, 32 << 10
+	// A first page of fewer rows is a trickle's, whose file will be too small for the choice to matter.
+	manyNulls = 100
+)
 
 // tells reports whether the page in s.body shows what would suit its column.
 func (s *scratch) tells(encoding format.Encoding) bool {

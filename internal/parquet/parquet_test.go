@@ -188,7 +188,9 @@ func TestTextThatStartsWithNullsIsCompressedAsItsValuesSuit(t *testing.T) {
 	for _, values := range [][]string{noise, words} {
 		rows := single(schema.String, values...)
 		nulls := batch.New(rows.Schema)
-		nulls.AddRow()
+		for range manyNulls {
+			nulls.AddRow()
+		}
 		prompt, late := NewWriter(rows.Schema), NewWriter(rows.Schema)
 		prompt.Add(rows)
 		late.Add(nulls)
