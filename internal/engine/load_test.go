@@ -189,8 +189,8 @@ func TestChunksShrinkWhereRowsGrowAsColumns(t *testing.T) {
 		w.equal("records", w.read(Load(w.Context(), c)), int64(1000))
 		<-table.lengths // of the sample, which comes before anything is known
 		for close(table.lengths); len(table.lengths) > 0; {
-			if length := <-table.lengths; length > 2*c.Options.columnMemory() {
-				w.Fatalf("a chunk made %d bytes of columns, with room for %d", length, c.Options.columnMemory())
+			if length := <-table.lengths; length > workerMemory/2 {
+				w.Fatalf("a chunk made %d bytes of columns", length)
 			}
 		}
 	})

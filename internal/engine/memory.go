@@ -29,7 +29,7 @@ func (o Options) sampleSize() int { return int(min(4*chunkSize, o.fetchMemory()/
 
 // columnMemory is what a chunk's columns may fill. The rest of a worker's share is for their spare room and their pages.
 func (o Options) columnMemory() int {
-	return int(o.Memory) / 8 / o.workers() / (workerMemory / chunkSize)
+	return int(o.GoMemoryLimit()) / 8 / o.workers() / (workerMemory / chunkSize)
 }
 
 func (o Options) workers() int {
