@@ -41,6 +41,8 @@ func (n *Node) Float(v float64, bits int) {
 func (n *Node) Bytes(v []byte) {
 	if n.direct == schema.Binary {
 		n.column.AddBytes(v)
+	} else if record, ok := n.role.(whole); ok { // or it would go to base64 and back
+		record.value().Bytes(v)
 	} else if !n.Ignored() {
 		n.putText(expr.Text, base64.StdEncoding.AppendEncode(n.row.text[:0], v))
 	}
