@@ -41,7 +41,7 @@ func (j job) programs(floor, landfall string) []program {
 	if j.alone {
 		return programs
 	}
-	if !j.minio {
+	if j.hasPreparedFloor() {
 		programs = append(programs, program{"prepared", "", func() *exec.Cmd { return rig.Command(floor, j.file, j.preparedFile()) }})
 	}
 	return append(programs, program{"peer", "parquet", func() *exec.Cmd { return rig.Python(cmp.Or(j.peer, "bench/peer.py"), j.file) }})
@@ -67,7 +67,7 @@ func compare(ctx context.Context, j job, programs []program, runs int) (map[stri
 			if err == nil && p.writes != "" {
 				err = outputs.check(p.writes)
 			}
-			if err == nil && run == 0 && p.writes == "delta" && !j.minio {
+			if err == nil && run == 0 && p.name == "landfall" && j.hasPreparedFloor() {
 				err = j.prepareColumns(ctx)
 			}
 			if err := errors.Join(err, ctx.Err()); err != nil {

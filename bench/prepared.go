@@ -18,6 +18,9 @@ import (
 // preparedBatches is how many different batches the floor writes, in turn.
 const preparedBatches = 4
 
+// hasPreparedFloor is true of the jobs that meet a peer on local disk.
+func (j job) hasPreparedFloor() bool { return !j.alone && !j.iceberg && !j.minio }
+
 func (j job) preparedFile() string { return j.file + ".prepared" }
 
 // prepareColumns keeps the first rows of the table that Landfall has just loaded, for the floor to
