@@ -17,9 +17,12 @@ import (
 var keyStart = regexp.MustCompile(`^[^:=\s]{0,60}`)
 
 func unknownKey(section string, e entry, known []string) error {
-	key := e.key
+	key, under := e.key, ""
+	if section != "" {
+		under = " under " + section
+	}
 	if e.glued {
-		return gluedKey(strings.TrimSuffix("an unknown key under "+section, " under "))
+		return gluedKey("an unknown key" + under)
 	}
 	if strings.HasPrefix(key, "\u00a0") {
 		return errors.New("this line is indented with no-break spaces, as text from a web page may be; YAML allows only plain ones")
@@ -27,10 +30,7 @@ func unknownKey(section string, e entry, known []string) error {
 	if start := keyStart.FindString(key); start != key {
 		return fault.WithHint(fmt.Errorf("unknown key %q", start+"..."), "Write key: value, with a space after the colon.")
 	}
-	message := fmt.Sprintf("unknown key %q", key)
-	if section != "" {
-		message += " under " + section
-	}
+	message := fmt.Sprintf("unknown key %q%s", key, under)
 	if home := homes()[key]; home != "" && home != join(section, key) && !slices.Contains(known, key+"s") {
 		return errors.New(message + "; did you mean " + home + "?")
 	}

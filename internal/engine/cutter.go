@@ -204,7 +204,8 @@ func (c *cutter) dispatch() {
 		return
 	}
 	c.scattered = c.scattered || c.open.scattered()
-	if c.chunk.flush, c.chunk.reserved = c.open, int64(c.chunk.weight); c.scattered { // its rows will stay as columns
+	c.chunk.flush, c.chunk.reserved = c.open, int64(c.chunk.weight)
+	if c.scattered { // its rows will stay as columns
 		c.chunk.reserved *= c.pump.growth.Load()
 	}
 	c.open.unbuffered.Add(c.chunk.reserved)

@@ -61,25 +61,31 @@ var gzipCodec = gzip.Codec{Level: gzip.BestSpeed}
 // the choice to the data. It is called before the first Add.
 func (w *Writer) Compress(name string) { w.compression = name }
 
-// codecOf returns the codec for a chunk's page in s.body. The first of a column decides it.
-func (w *Writer) codecOf(s *scratch, c *chunk, encoding format.Encoding) *codec {
+// codecOf returns the codec for a chunk's page in s.body.
+func (w *Writer) codecOf(s *scratch, column int, c *chunk, encoding format.Encoding) *codec {
 	if c.codec == nil {
-		chosen, known := w.codecs.Load(len(s.ends))
+		chosen, known := w.codecs.Load(column)
 		if !known {
-			first := w.chooseCodec(s, encoding)
-			if c.mayFill && c.nulls == c.entries && c.nulls >= manyNulls && namedCodecs[w.compression] == nil {
-				first = undecided
-			}
-			chosen, _ = w.codecs.LoadOrStore(len(s.ends), first)
+			chosen, _ = w.codecs.LoadOrStore(column, w.firstCodec(s, c, encoding))
 		}
 		c.codec = chosen.(*codec).forChunk()
 	}
 	if c.codec == undecided && s.tells(encoding) {
-		if c.codec = zstandard; w.chooseCodec(s, encoding) != snappy {
+		if w.chooseCodec(s, encoding) == snappy {
+			c.codec = zstandard
+		} else {
 			c.codec = huffman.forChunk()
 		}
 	}
 	return c.codec
+}
+
+// firstCodec returns what a column's first page decides for it.
+func (w *Writer) firstCodec(s *scratch, c *chunk, encoding format.Encoding) *codec {
+	if c.mayFill && c.nulls == c.entries && c.nulls >= manyNulls && namedCodecs[w.compression] == nil {
+		return undecided
+	}
+	return w.chooseCodec(s, encoding)
 }
 
 const (

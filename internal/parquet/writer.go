@@ -121,7 +121,7 @@ func (w *Writer) addTo(g *rowGroup, b *batch.Batch, whole bool) {
 			h := w.habitOf(s, len(s.ends), encoding)
 			chunk.codec, pageCodec = h.chosen, h.practised
 		} else {
-			pageCodec = w.codecOf(s, chunk, encoding)
+			pageCodec = w.codecOf(s, len(s.ends), chunk, encoding)
 		}
 		chunk.rawSize += s.appendPage(s.body, pageCodec, header)
 		g.size += chunk.overhead()
