@@ -20,7 +20,7 @@ func (c *Column) AddOrdinary(json []byte) {
 func (c *Column) Usual(from, most int) bool {
 	switch {
 	case c.Kind == schema.Date:
-		return within(c.Ints[from:], scalar.MinMicros/scalar.MicrosPerDay, scalar.MaxMicros/scalar.MicrosPerDay)
+		return within(c.Ints[from:], scalar.MinDays, scalar.MaxDays)
 	case c.Kind == schema.Timestamp, c.Kind == schema.TimestampNTZ:
 		return within(c.Ints[from:], scalar.MinMicros, scalar.MaxMicros)
 	case len(c.Starts) == 0, c.Kind == schema.Decimal:

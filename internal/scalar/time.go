@@ -27,10 +27,14 @@ type Time struct {
 const (
 	// MicrosPerDay is the length of a day.
 	MicrosPerDay = 24 * 60 * 60 * 1_000_000
-	// MinMicros starts the year 1. Not every engine can show an earlier time.
-	MinMicros = -719162 * MicrosPerDay
-	// MaxMicros ends the year 9999.
-	MaxMicros = 2932897*MicrosPerDay - 1
+	// MinDays starts the year 1. Not every engine can show an earlier date.
+	MinDays = -719162
+	// MaxDays ends the year 9999.
+	MaxDays = 2932896
+	// MinMicros starts MinDays.
+	MinMicros = MinDays * MicrosPerDay
+	// MaxMicros ends MaxDays.
+	MaxMicros = (MaxDays+1)*MicrosPerDay - 1
 
 	dateLength = len(time.DateOnly)
 	timeLength = len(time.DateTime)

@@ -70,7 +70,7 @@ func fillAll(t *rapid.T, columns []*batch.Column) {
 var intRanges = map[schema.Kind][2]int64{
 	schema.Bool: {0, 1}, schema.Byte: {math.MinInt8, math.MaxInt8}, schema.Short: {math.MinInt16, math.MaxInt16},
 	schema.Int: {math.MinInt32, math.MaxInt32}, schema.Long: {math.MinInt64, math.MaxInt64},
-	schema.Date:      {scalar.MinMicros / scalar.MicrosPerDay, scalar.MaxMicros / scalar.MicrosPerDay},
+	schema.Date:      {scalar.MinDays, scalar.MaxDays},
 	schema.Timestamp: {scalar.MinMicros, scalar.MaxMicros}, schema.TimestampNTZ: {scalar.MinMicros, scalar.MaxMicros},
 }
 

@@ -20,7 +20,7 @@ func (d *Declared) addTime(to *batch.Column, value []byte) scalar.Fit {
 	switch {
 	case d.Unit == Day && count.Parse(value):
 		days, whole := count.Int()
-		if !whole || days < scalar.MinMicros/scalar.MicrosPerDay || days > scalar.MaxMicros/scalar.MicrosPerDay {
+		if !whole || days < scalar.MinDays || days > scalar.MaxDays {
 			return scalar.None
 		}
 		t.Micros, t.Fit = days*scalar.MicrosPerDay, scalar.Exact

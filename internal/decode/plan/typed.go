@@ -70,7 +70,7 @@ func (n *Node) Decimal(unscaled []byte, scale int) {
 
 // Date takes days since 1970. Beyond the years 1 to 9999 it is rescued.
 func (n *Node) Date(days int64) {
-	switch inRange := days >= scalar.MinMicros/scalar.MicrosPerDay && days <= scalar.MaxMicros/scalar.MicrosPerDay; {
+	switch inRange := days >= scalar.MinDays && days <= scalar.MaxDays; {
 	case inRange && n.direct == schema.Date:
 		n.column.AddInt(days)
 	case inRange:

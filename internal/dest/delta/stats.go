@@ -118,7 +118,7 @@ func bounds(c *batch.Column) (low, high any, ok bool) {
 		return time.UnixMicro(first).UTC().Format(layout), time.UnixMicro(last).UTC().Format(layout),
 			first >= scalar.MinMicros && c.Ints[1] <= scalar.MaxMicros-999
 	}
-	inYears := c.Kind != schema.Date || c.Ints[0] >= scalar.MinMicros/scalar.MicrosPerDay && c.Ints[1] <= scalar.MaxMicros/scalar.MicrosPerDay
+	inYears := c.Kind != schema.Date || c.Ints[0] >= scalar.MinDays && c.Ints[1] <= scalar.MaxDays
 	return json.RawMessage(c.AppendJSON(nil, 0)), json.RawMessage(c.AppendJSON(nil, 1)), inYears
 }
 

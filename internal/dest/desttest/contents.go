@@ -94,7 +94,7 @@ func usualValuesPassTheirTests(s site) {
 func usualValues(kind schema.Kind, most int) []schema.Value {
 	switch kind {
 	case schema.Date:
-		return []schema.Value{{Kind: kind, Int: scalar.MinMicros / scalar.MicrosPerDay}, {Kind: kind, Int: scalar.MaxMicros / scalar.MicrosPerDay}}
+		return []schema.Value{{Kind: kind, Int: scalar.MinDays}, {Kind: kind, Int: scalar.MaxDays}}
 	case schema.Timestamp, schema.TimestampNTZ:
 		return []schema.Value{{Kind: kind, Int: scalar.MinMicros}, {Kind: kind, Int: scalar.MaxMicros}}
 	case schema.JSON:

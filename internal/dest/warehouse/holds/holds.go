@@ -26,7 +26,7 @@ var Times = schema.Rule{Test: Time, Usual: 1}
 func Time(v schema.Value) string {
 	first, last := int64(scalar.MinMicros), int64(scalar.MaxMicros)
 	if v.Kind == schema.Date {
-		first, last = first/scalar.MicrosPerDay, last/scalar.MicrosPerDay
+		first, last = scalar.MinDays, scalar.MaxDays
 	}
 	if v.Int < first || v.Int > last {
 		return "is outside the years 1 to 9999"
