@@ -144,9 +144,7 @@ func TestIcebergWorkerKilledDuringACommitToSQLite(t *testing.T) {
 
 // via has Landfall, and no reader, reach the catalog through a handler.
 func (b *berg) via(handler http.HandlerFunc) {
-	server := httptest.NewServer(handler)
-	b.t.Cleanup(server.Close)
-	b.flags = append(b.flags, rig.Settings("catalog.url="+server.URL)...)
+	b.flags = append(b.flags, rig.Settings("catalog.url="+rig.Serve(b.t, handler))...)
 }
 
 func isCommit(r *http.Request) bool {

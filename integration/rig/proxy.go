@@ -1,9 +1,11 @@
 package rig
 
 import (
+	"context"
 	"io"
 	"log"
 	"math/rand/v2"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -11,6 +13,16 @@ import (
 	"testing"
 	"time"
 )
+
+// Serve serves a handler until the test ends, and returns its URL. Its requests end then too:
+// one whose body was not read would never learn that its client has left.
+func Serve(t testing.TB, handler http.Handler) string {
+	server := httptest.NewUnstartedServer(handler)
+	server.Config.BaseContext = func(net.Listener) context.Context { return t.Context() }
+	server.Start()
+	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
+	return server.URL
+}
 
 // Proxy returns a handler that passes requests on to the server, with their signatures intact.
 func (s *Server) Proxy() *httputil.ReverseProxy {

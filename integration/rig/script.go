@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
+
+// callLimit is longer than patience, as a call may have to start Spark.
+const callLimit = 3 * patience
 
 // Args are the keyword arguments of a Python function.
 type Args map[string]any
@@ -19,6 +23,7 @@ type script struct {
 	requests *json.Encoder
 	replies  *json.Decoder
 	log      output
+	kill     func()
 }
 
 func (s *script) call(function string, args Args, result any) error {
@@ -29,6 +34,7 @@ func (s *script) call(function string, args Args, result any) error {
 			return fmt.Errorf("start %s (has integration/install been run?): %w", s.file, err)
 		}
 	}
+	defer time.AfterFunc(callLimit, s.kill).Stop()
 	reply := struct {
 		Result any
 		Error  string
@@ -55,6 +61,11 @@ func (s *script) start() error {
 		stdin.Close()
 		_ = cmd.Wait() // every call has already reported its own failure
 	})
+	s.kill = func() {
+		fmt.Fprintln(&s.log, "killed, as it gave no answer in", callLimit)
+		_ = cmd.Process.Kill()
+		stdout.Close() // its children may hold the pipe open
+	}
 	s.requests, s.replies = json.NewEncoder(stdin), json.NewDecoder(stdout)
 	s.replies.UseNumber()
 	return nil

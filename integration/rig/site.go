@@ -48,9 +48,7 @@ func (c *Cloud) Site(t testing.TB) *Site {
 
 // Via returns the same folder, reached through a handler such as a [Proxy].
 func (s Site) Via(t testing.TB, handler http.Handler) *Site {
-	server := httptest.NewServer(handler)
-	t.Cleanup(func() { server.CloseClientConnections(); server.Close() })
-	s.URL = server.URL
+	s.URL = Serve(t, handler)
 	return &s
 }
 
