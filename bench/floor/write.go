@@ -89,7 +89,7 @@ func (w *writer) store(rows *parquet.Writer) {
 		if err != nil {
 			return err
 		}
-		return w.disk.Put(context.Background(), name, file.Reader())
+		return w.disk.Put(context.Background(), name, store.Uncommitted{Body: file.Reader()})
 	})
 }
 

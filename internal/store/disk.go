@@ -20,16 +20,13 @@ import (
 // Disk is a folder on a file system that has hard links.
 type Disk struct {
 	root string
-
-	mu sync.Mutex
-	// unsynced holds the folders that gained a name since they were last synced. Leaving
-	// them to the next Create costs one sync per folder and commit, not one per file.
-	unsynced map[string]bool
+	debt debt
 }
 
 // NewDisk returns the store in a folder, which the first write makes.
 func NewDisk(root string) *Disk {
-	return &Disk{root: filepath.Clean(root), unsynced: map[string]bool{}}
+	root = filepath.Clean(root)
+	return &Disk{root: root, debt: debt{whole: sync.OnceValue(func() fileSystem { return fileSystemOf(root) })}}
 }
 
 func (d *Disk) String() string { return d.root }
@@ -128,7 +125,7 @@ func (d *Disk) Put(ctx context.Context, name string, body io.Reader) error {
 		_ = os.Remove(temp)
 		return d.explain(err)
 	}
-	d.markUnsynced(dir)
+	d.debt.addFolder(dir)
 	return nil
 }
 
@@ -154,7 +151,7 @@ func (d *Disk) prepare(ctx context.Context, name string, body []byte) (file, tem
 	if temp, err = d.writeTemp(filepath.Dir(file), bytes.NewReader(body)); err != nil {
 		return "", "", d.explain(err)
 	}
-	if err := d.syncFolders(); err != nil {
+	if err := d.debt.settle(); err != nil {
 		_ = os.Remove(temp)
 		return "", "", d.explain(err)
 	}

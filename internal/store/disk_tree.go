@@ -51,7 +51,7 @@ func (d *Disk) Publish(ctx context.Context, from, to string, replace bool) error
 	if err := d.makeFolder(dir); err != nil {
 		return d.explain(err)
 	}
-	defer d.markUnsynced(dir)
+	defer d.debt.addFolder(dir)
 	linked := target
 	if replace {
 		linked = filepath.Join(dir, TempPrefix+rand.Text())

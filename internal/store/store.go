@@ -85,3 +85,13 @@ type Sized interface {
 	io.ReaderAt
 	Size() int64
 }
+
+// Uncommitted is a body whose object nobody reads unless a later Create or Swap refers to it.
+// A power cut before then may leave part of it, which lets a disk sync many as one.
+type Uncommitted struct{ Body }
+
+// Body is a [Sized] that can also be read in order.
+type Body interface {
+	io.Reader
+	Sized
+}

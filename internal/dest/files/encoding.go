@@ -6,6 +6,7 @@ import (
 	"landfall/internal/dest/parts"
 	"landfall/internal/parquet"
 	"landfall/internal/schema"
+	"landfall/internal/store"
 )
 
 const parquetFormat, jsonlFormat, csvFormat = "parquet", "jsonl", "csv"
@@ -42,7 +43,7 @@ func (e encoding) extension() string {
 type encoder interface {
 	parts.Encoder
 	// finish returns the file, which is valid until Close. It may be called again.
-	finish() (body, error)
+	finish() (store.Body, error)
 }
 
 func (e encoding) newEncoder(s *schema.Schema) encoder {
@@ -65,7 +66,7 @@ type parquetEncoder struct {
 	schema *schema.Schema
 }
 
-func (e parquetEncoder) finish() (body, error) {
+func (e parquetEncoder) finish() (store.Body, error) {
 	file, err := e.Finish(e.schema)
 	if err != nil {
 		return nil, err

@@ -8,7 +8,6 @@ package files
 import (
 	"context"
 	"fmt"
-	"io"
 	"log/slog"
 	"strings"
 	"time"
@@ -118,12 +117,6 @@ func (t *Table) upload(ctx context.Context, p *parts.Part[encoder]) (publish.Fil
 	if f.Sum, err = sumOf(body); err != nil {
 		return f, err
 	}
-	f.Staged, err = t.Upload(ctx, body)
+	f.Staged, err = t.Upload(ctx, store.Uncommitted{Body: body})
 	return f, err
-}
-
-// body is a finished file in memory.
-type body interface {
-	io.Reader
-	store.Sized
 }

@@ -6,6 +6,7 @@ import (
 
 	"landfall/internal/batch"
 	"landfall/internal/pieces"
+	"landfall/internal/store"
 )
 
 const (
@@ -101,7 +102,7 @@ func (l *lines) squeeze(text []byte) {
 
 func (l *lines) Size() int64 { return l.size.Load() }
 
-func (l *lines) finish() (body, error) {
+func (l *lines) finish() (store.Body, error) {
 	if len(l.rest) > 0 {
 		return withSqueezed(pieces.NewReader(l.pieces), l.rest), nil
 	}

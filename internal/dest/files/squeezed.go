@@ -35,7 +35,7 @@ type expanded struct {
 	text  []byte
 }
 
-func withSqueezed(head store.Sized, blocks []squeezed) body {
+func withSqueezed(head store.Sized, blocks []squeezed) store.Body {
 	e, end := &expander{head: head, blocks: blocks}, head.Size()
 	e.recent.New = func() any { return &expanded{index: -1} }
 	for _, b := range blocks {

@@ -14,6 +14,7 @@ import (
 	"landfall/internal/parquet"
 	"landfall/internal/record"
 	"landfall/internal/schema"
+	"landfall/internal/store"
 )
 
 // buffer gathers one flush as Parquet files.
@@ -92,7 +93,7 @@ func (t *Table) put(ctx context.Context, p *parts.Part[*parquet.Writer], layout 
 	f := File{Path: name, Size: file.Size, Rows: file.Rows, Partition: p.Values,
 		Schema: layout.Schema, Entry: layout.Summarize(file)}
 	t.written.Add(f.Size)
-	return f, t.store.Put(ctx, f.Path, file.Reader())
+	return f, t.store.Put(ctx, f.Path, store.Uncommitted{Body: file.Reader()})
 }
 
 // layouts gives earlier schemas the ids and names that their fields have in a table's layout.
