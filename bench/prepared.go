@@ -42,7 +42,7 @@ func (j job) prepareColumns(ctx context.Context) error {
 			if next == nil {
 				next = batch.New(rows.Schema)
 			}
-			if next.AppendRange(rows, row, row+1); next.Rows() == size {
+			if next.AppendRanges(rows.Range(row, row+1)); next.Rows() == size {
 				prepared, next = append(prepared, next), nil
 			}
 		}

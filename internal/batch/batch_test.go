@@ -15,17 +15,20 @@ func TestRowsSurviveCopyingAndTruncating(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := batchtest.Schema().Draw(t, "schema")
 		b, want := batch.New(s), []string{}
-		for _, from := range rapid.SliceOfN(batchtest.Batch(s), 1, 3).Draw(t, "batches") {
+		batches := rapid.SliceOfN(batchtest.Batch(s), 1, 3).Draw(t, "batches")
+		for _, from := range batches {
 			rows := rapid.SliceOf(rapid.Int32Range(0, from.Slots-1)).Draw(t, "rows")
 			b.Append(from, rows)
-			start := rapid.Int32Range(0, from.Slots).Draw(t, "start")
-			end := rapid.Int32Range(start, from.Slots).Draw(t, "end")
-			for b.AppendRange(from, start, end); start < end; start++ {
-				rows = append(rows, start)
-			}
 			for _, row := range rows {
 				want = append(want, string(from.AppendJSON(nil, int(row))))
 			}
+			var ranges []batch.Range
+			for _, from := range rapid.SliceOfN(rapid.SampledFrom(batches), 0, 4).Draw(t, "sources") {
+				start := rapid.Int32Range(0, from.Slots).Draw(t, "start")
+				end := rapid.Int32Range(start, from.Slots).Draw(t, "end")
+				ranges, want = append(ranges, from.Range(start, end)), append(want, batchtest.JSON(from)[start:end]...)
+			}
+			b.AppendRanges(ranges...)
 			want = want[:rapid.IntRange(len(want)/2, len(want)).Draw(t, "kept")]
 			b.Truncate(len(want))
 		}

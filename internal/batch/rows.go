@@ -152,55 +152,6 @@ func (c *Column) appendValue(from *Column, i int) {
 	}
 }
 
-// AppendRange is Append for the rows from start up to, but not including, end.
-func (b *Batch) AppendRange(from *Batch, start, end int32) {
-	b.appendRange(&from.Column, start, end, b.Slots)
-}
-
-func (c *Column) appendRange(from *Column, start, end, first int32) {
-	if start == end {
-		return
-	}
-	i, _ := from.Find(start)
-	last, found := from.Find(end - 1)
-	if !found {
-		last--
-	}
-	if last < i {
-		return
-	}
-	c.At = appendShifted(c.At, from.At[i:last+1], first-start)
-	switch {
-	case c.Kind.Nested():
-		start, _ = from.SlotsAt(i)
-		_, end = from.SlotsAt(last)
-		if c.Kind != schema.Struct {
-			c.Starts = appendShifted(c.Starts, from.Starts[i:last+1], c.Slots-start)
-		}
-		for k, child := range c.Children {
-			child.appendRange(from.Children[k], start, end, c.Slots)
-		}
-		c.Slots += end - start
-	case len(from.Ints) > 0:
-		c.Ints = append(c.Ints, from.Ints[i:last+1]...)
-	case len(from.Floats) > 0:
-		c.Floats = append(c.Floats, from.Floats[i:last+1]...)
-	default:
-		if start, end = from.Starts[i], int32(len(from.Bytes)); last+1 < len(from.Starts) {
-			end = from.Starts[last+1]
-		}
-		c.Starts = appendShifted(c.Starts, from.Starts[i:last+1], int32(len(c.Bytes))-start)
-		c.Bytes = append(c.Bytes, from.Bytes[start:end]...)
-	}
-}
-
-func appendShifted(to, from []int32, by int32) []int32 {
-	for _, v := range from {
-		to = append(to, v+by)
-	}
-	return to
-}
-
 // AddFrom adds a copy of value i of from, which has the same type.
 func (c *Column) AddFrom(from *Column, i int) { c.appendSlots(from, from.At[i:i+1], c.parent.Slots-1) }
 

@@ -109,6 +109,7 @@ func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
 	}
 	if d.words == nil {
 		d.words = hashprobe.NewUint64Table(len(values), 0.75)
+		d.words.Reset() // reading new memory first would cost a second fault for each page
 	}
 	s.indexes = resize(s.indexes, len(values))
 	added := d.words.Probe(values, s.indexes)

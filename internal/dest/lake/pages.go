@@ -31,7 +31,7 @@ func pages(source iter.Seq2[*batch.Batch, error], s *schema.Schema) iter.Seq2[*b
 				}
 				continue
 			}
-			if page.AppendRange(rows, 0, rows.Slots); page.Length() >= pageSize {
+			if page.AppendRanges(rows.Range(0, rows.Slots)); page.Length() >= pageSize {
 				if !yield(page, nil) {
 					return
 				}
@@ -61,7 +61,7 @@ func inAdvance(source iter.Seq2[*batch.Batch, error], s *schema.Schema) iter.Seq
 					return
 				}
 				filling.Truncate(0)
-				filling.AppendRange(page, 0, page.Slots)
+				filling.AppendRanges(page.Range(0, page.Slots))
 				select {
 				case ready <- filling:
 					filling, lent = lent, filling

@@ -21,7 +21,7 @@ const (
 	// A partition with less than this share of a batch would not fill a page in one flush.
 	leastShare = 1.0 / 64
 	// partCost is about the memory of an empty part, or of a piece without its rows.
-	partCost, pieceCost = 400, 32
+	partCost, pieceCost = 400, 40
 )
 
 // Encoder builds one file in memory, from rows of one schema.
@@ -69,6 +69,7 @@ type sharedBatch struct{ *batch.Batch }
 type piece struct {
 	of       *sharedBatch
 	from, to int32
+	length   int // about the bytes of its values
 }
 
 // Part is one file in the making.
@@ -135,15 +136,20 @@ type portion[E Encoder, F any] struct {
 // that each part finds its pieces beside those just read.
 func (b *Buffer[E, F]) share(from *batch.Batch, portions []portion[E, F]) {
 	slices.SortFunc(portions, func(x, y portion[E, F]) int { return x.place - y.place })
-	shared, rows := &sharedBatch{}, make([]int32, 0, from.Rows())
+	rows := make([]int32, 0, from.Rows())
 	for _, p := range portions {
-		p.mu.Lock()
-		p.pieces = append(p.pieces, piece{shared, int32(len(rows)), int32(len(rows) + len(p.rows))})
-		p.mu.Unlock()
 		rows = append(rows, p.rows...)
 	}
-	var size int64
-	shared.Batch, size = from.Pick(rows)
+	picked, size := from.Pick(rows)
+	shared, end := &sharedBatch{picked}, int32(0)
+	for _, p := range portions {
+		start := end
+		end += int32(len(p.rows))
+		next := piece{shared, start, end, picked.Range(start, end).Length()}
+		p.mu.Lock()
+		p.pieces = append(p.pieces, next)
+		p.mu.Unlock()
+	}
 	b.raw.Add(size + pieceCost*int64(len(portions)))
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -76,7 +76,7 @@ func (b *Buffer[E, F]) encodeRest(p *part[E, F], next *schema.Schema, spares *sy
 		if err != nil {
 			return err
 		}
-		pieces = append(pieces, piece{&sharedBatch{rows}, 0, rows.Slots})
+		pieces = append(pieces, piece{&sharedBatch{rows}, 0, rows.Slots, rows.Length()})
 		freed += own.Size()
 	}
 	if len(pieces) == 0 {
@@ -86,13 +86,17 @@ func (b *Buffer[E, F]) encodeRest(p *part[E, F], next *schema.Schema, spares *sy
 		next = p.writers[i].Schema
 	}
 	encoder, rest := b.encoder(p, next), spares.Get().(*batch.Batch)
+	ranges, length := make([]batch.Range, 0, len(pieces)), 0
 	for _, piece := range pieces {
-		if rest.Rows() > 0 && rest.Size() >= lastPageSize {
+		if length >= lastPageSize {
+			rest.AppendRanges(ranges...)
 			encoder.Add(rest)
-			rest = batch.New(rest.Schema) // as its size counts its spare room
+			rest.Truncate(0)
+			ranges, length = ranges[:0], 0
 		}
-		rest.AppendRange(piece.of.Batch, piece.from, piece.to)
+		ranges, length = append(ranges, piece.of.Range(piece.from, piece.to)), length+piece.length
 	}
+	rest.AppendRanges(ranges...)
 	if encoder.AddLast(rest); rest.Size() < lastPageSize {
 		rest.Truncate(0)
 		spares.Put(rest)
