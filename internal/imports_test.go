@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"kafka", "registry", "store", "parquet", "tlsconfig"},
 	{"dest", "source"},
 	{"keyed", "batch", "ledger", "schema", "expr", "scalar"},
-	{"record", "fault", "option", "legible", "pieces", "scratch", "sleep"},
+	{"record", "fault", "option", "legible", "pieces", "scratch", "sleep", "ballast"},
 }
 
 var destinations = []string{"dest/delta", "dest/iceberg", "dest/files", "dest/databricks", "dest/postgres", "dest/snowflake", "dest/redshift"}

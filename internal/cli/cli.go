@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"landfall/internal/ballast"
 	"landfall/internal/config"
 	"landfall/internal/fault"
 	"landfall/internal/option"
@@ -46,6 +47,7 @@ type app struct {
 func Main(catalog config.Catalog) int {
 	signal.Ignore(syscall.SIGPIPE) // a closed pipe must not kill a run between commits
 	defer pprof.StopCPUProfile()
+	ballast.Drop()
 
 	a := &app{catalog: catalog, out: bufio.NewWriterSize(os.Stdout, 64<<10)}
 	cmd, err := a.root().ExecuteC()
