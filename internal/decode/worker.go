@@ -247,6 +247,9 @@ func (w *Worker) decodeRows(ctx context.Context, at place, contents plan.Content
 	if contents.Shape != nil && kept > 0 && w.target.meets(contents.Shape) {
 		w.lessons.shapes = append(w.lessons.shapes, shapeSeen{contents.Shape, at.String()})
 	}
+	if w.row.Rehearsing && w.lessons.shapes != nil && !w.target.awaitsPartitioning {
+		return homeless // values are sampled once the declared types have their columns
+	}
 	for _, row := range novel {
 		if err := w.learn(at, row); err != nil {
 			return err

@@ -176,6 +176,8 @@ func (h *huffmanCoder) appendStreams(dst, block []byte) (_ []byte, ok bool) {
 }
 
 // writeStream codes src from its end, and returns the bytes written, or 0 if one has no code.
+//
+//go:noinline // in its caller, the loop would run out of registers
 func (h *huffmanCoder) writeStream(out, src []byte) int {
 	const room = 56 // bits, beside those left from the last write
 	var pending, bits, at uint64

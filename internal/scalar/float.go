@@ -46,16 +46,14 @@ func printedDouble(digits uint64, decimals int) float64 {
 	if digits >= 1e17 || decimals == 0 || shift < 0 {
 		return 0
 	}
+	// The quotient is a bit short of 53 if the digits, with their highest bits aligned, are less than the divisor.
+	_, short := bits.Sub64(digits<<bits.LeadingZeros64(digits), divisor<<bits.LeadingZeros64(divisor), 0)
+	shift += int(short)
 	significand, rest := bits.Div64(digits>>(64-shift), digits<<shift, divisor)
-	if significand < 1<<52 {
-		shift++
-		significand, rest = bits.Div64(digits>>(64-shift), digits<<shift, divisor)
-	}
 	// In these units, doubles lie a step apart, and the text is off by so much.
 	step, lastDigit, off := int64(divisor), int64(1)<<shift, int64(rest)
-	if 2*off > step {
-		significand, off = significand+1, off-step
-	}
+	up := (step - 2*off) >> 63 // all ones to round up, which is too even a chance for a branch
+	significand, off = significand-uint64(up), off-step&up
 	if 2*max(off, -off) >= lastDigit { // other digits are nearer
 		return 0
 	}

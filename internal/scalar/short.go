@@ -16,7 +16,10 @@ func AppendShort(dst, text []byte) []byte {
 		return append(dst, text...)
 	}
 	to, from := (*[Short]byte)(dst[len(dst):cap(dst)]), (*[Short]byte)(text[:Short])
-	*(*[16]byte)(to[:]), *(*[16]byte)(to[16:]), *(*[16]byte)(to[32:]) = [16]byte(from[:]), [16]byte(from[16:]), [16]byte(from[32:])
+	// In one assignment, the parts would go by way of the stack.
+	*(*[16]byte)(to[:]) = [16]byte(from[:])
+	*(*[16]byte)(to[16:]) = [16]byte(from[16:])
+	*(*[16]byte)(to[32:]) = [16]byte(from[32:])
 	return dst[:len(dst)+len(text)]
 }
 

@@ -69,9 +69,11 @@ type scanner struct {
 	Format
 	current, bare plan.Scanner
 	byID          map[registry.ID]plan.Scanner
-	last          plan.Scanner
-	lastID        registry.ID
 	discard       *plan.Node
+	// last reads the schema that lastName names. indexed is the same scanner, or nil.
+	last     plan.Scanner
+	indexed  Indexed
+	lastName []byte
 	// Without Schemas, named is the current record's id, and fitted the one that File has read.
 	named, fitted registry.ID
 }
@@ -80,7 +82,7 @@ type scanner struct {
 // file's, and Avro under a wrong schema may give wrong values and no error.
 func (s *scanner) Walk(row int, into *plan.Node) error {
 	err := s.current.Walk(row, into)
-	if err != nil || s.named == s.fitted || s.current == s.bare || s.Type != registry.Avro || s.Prefixed != nil {
+	if err != nil || s.Schemas != nil || s.named == s.fitted || s.current == s.bare || s.Type != registry.Avro || s.Prefixed != nil {
 		return err
 	}
 	if s.fitted != (registry.ID{}) {
@@ -129,57 +131,75 @@ func (s *scanner) startEither(ctx context.Context, data []byte) (plan.Contents, 
 }
 
 func (s *scanner) startByHeader(ctx context.Context, header, data []byte) (plan.Contents, error) {
-	id, rest, ok := cutID(header)
+	name, rest, ok := cutName(header)
 	if !ok {
 		return plan.Contents{}, fmt.Errorf("its header %s holds no schema id", s.Header)
 	}
-	if _, err := s.choose(ctx, id, rest, false); err != nil {
+	if _, err := s.choose(ctx, name, rest, false); err != nil {
 		return plan.Contents{}, err
 	}
 	return s.current.Start(ctx, data, nil)
 }
 
 func (s *scanner) startByPrefix(ctx context.Context, data []byte) (plan.Contents, error) {
-	id, rest, ok := cutID(data)
+	name, rest, ok := cutName(data)
 	switch {
 	case len(data) == 0:
 		return plan.Contents{}, errEmpty
 	case !ok:
 		return plan.Contents{}, plan.ErrUnframed
 	}
-	payload, err := s.choose(ctx, id, rest, s.Type == "")
+	payload, err := s.choose(ctx, name, rest, s.Type == "")
 	if err != nil {
 		return plan.Contents{}, err
 	}
 	return s.current.Start(ctx, payload, nil)
 }
 
-func cutID(data []byte) (id registry.ID, rest []byte, ok bool) {
+// cutName returns the bytes at the start of data that name a schema.
+func cutName(data []byte) (name, rest []byte, ok bool) {
 	switch {
 	case len(data) >= idSize && data[0] == 0:
-		return registry.ID{Number: binary.BigEndian.Uint32(data[1:])}, data[idSize:], data[1] < 0x80
+		return data[:idSize], data[idSize:], data[1] < 0x80
 	case len(data) >= guidSize && data[0] == 1:
-		return registry.ID{GUID: uuid.UUID(data[1:])}, data[guidSize:], true
+		return data[:guidSize], data[guidSize:], true
 	}
-	return id, nil, false
+	return nil, nil, false
 }
 
-// choose sets the current scanner by an id and what follows it, and returns what is left of that.
-func (s *scanner) choose(ctx context.Context, id registry.ID, rest []byte, guess bool) ([]byte, error) {
-	if s.Schemas == nil {
-		s.named = id
-	} else if id != s.lastID || len(s.byID) == 0 {
-		next, err := s.scannerOf(ctx, id, guess)
-		if err != nil {
+func idOf(name []byte) registry.ID {
+	if len(name) == idSize {
+		return registry.ID{Number: binary.BigEndian.Uint32(name[1:])}
+	}
+	return registry.ID{GUID: uuid.UUID(name[1:])}
+}
+
+// choose sets the current scanner by a schema's name and what follows it, and returns what is left of that.
+func (s *scanner) choose(ctx context.Context, name, rest []byte, guess bool) ([]byte, error) {
+	if string(name) != string(s.lastName) {
+		if err := s.switchTo(ctx, name, guess); err != nil {
 			return nil, err
 		}
-		s.last, s.lastID = next, id
 	}
-	s.current = s.last
-	if indexed, ok := s.current.(Indexed); ok {
-		return indexed.Pick(rest)
+	if s.current = s.last; s.indexed != nil {
+		return s.indexed.Pick(rest)
 	}
 	return rest, nil
+}
+
+func (s *scanner) switchTo(ctx context.Context, name []byte, guess bool) error {
+	if s.Schemas == nil {
+		s.named = idOf(name)
+	} else {
+		next, err := s.scannerOf(ctx, idOf(name), guess)
+		if err != nil {
+			return err
+		}
+		s.last = next
+	}
+	s.indexed, _ = s.last.(Indexed)
+	s.lastName = append(s.lastName[:0], name...)
+	return nil
 }
 
 func (s *scanner) scannerOf(ctx context.Context, id registry.ID, guess bool) (plan.Scanner, error) {
