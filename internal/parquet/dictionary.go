@@ -74,11 +74,10 @@ func (d *dictionary) size() int64 {
 	return int64(size)
 }
 
-// pays notes a page of values that brought added new ones, and judges all so far. Among k
+// pays judges all values so far, of which the last page brought added new ones. Among k
 // equally likely values, n have about n²/2k repeats, so a few hundred tell that k is too large.
 // Values so long that fewer fill much of the dictionary are judged at once.
-func (d *dictionary) pays(values, added int) bool {
-	d.seen += values
+func (d *dictionary) pays(added int) bool {
 	n, distinct := d.seen, d.count+added
 	if d.onePage {
 		return 2*distinct <= n
@@ -113,7 +112,7 @@ func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
 	}
 	s.indexes = resize(s.indexes, len(values))
 	added := d.words.Probe(values, s.indexes)
-	if !d.pays(len(values), added) {
+	if d.seen += len(values); !d.pays(added) {
 		d.close()
 		return false
 	}
@@ -134,7 +133,7 @@ func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
 		return false
 	}
 	size := len(d.values.Bytes)
-	s.indexes = resize(s.indexes, len(column.At))
+	s.indexes, d.seen = resize(s.indexes, len(column.At)), d.seen+len(column.At)
 	// With room after the last value, every short one can be read as two words.
 	text := slices.Grow(column.Bytes, 16)[:len(column.Bytes)+16]
 	if d.table == nil {
@@ -161,7 +160,7 @@ func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
 			break
 		}
 	}
-	if hopeless || !d.pays(len(s.indexes), len(d.values.Starts)-d.count) {
+	if hopeless || !d.pays(len(d.values.Starts)-d.count) {
 		d.values.Bytes = bytes.Clone(d.values.Bytes[:size])
 		d.close()
 		return false
@@ -177,8 +176,8 @@ func (d *dictionary) lookUp(key textKey, v []byte) int32 {
 		if slot.index == 0 {
 			d.values.AppendBytes(v)
 			*slot = textSlot{key, int32(len(d.values.Starts)), int32(len(d.values.Bytes))}
-			// A small table is kept sparse, so that nearly every first probe hits.
-			if count := len(d.values.Starts); len(d.table) < max(2*count, min(8*count, 1024)) {
+			// A small table that is much used is kept sparse, so that nearly every first probe hits.
+			if count := len(d.values.Starts); len(d.table) < max(2*count, min(16*count, 2048, d.seen/2)) {
 				d.grow()
 			}
 			return int32(len(d.values.Starts) - 1)
@@ -190,7 +189,7 @@ func (d *dictionary) lookUp(key textKey, v []byte) int32 {
 }
 
 func (d *dictionary) grow() {
-	table := make([]textSlot, max(8, 4*len(d.table)))
+	table := make([]textSlot, max(8, 2*len(d.table)))
 	clear(table) // reading new memory first would cost a second fault for each page
 	mask := uint64(len(table) - 1)
 	for _, slot := range d.table {

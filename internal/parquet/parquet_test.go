@@ -204,16 +204,24 @@ func TestTextThatStartsWithNullsIsCompressedAsItsValuesSuit(t *testing.T) {
 }
 
 func TestDictionariesAreJudgedOverAllPages(t *testing.T) {
-	var same, distinct dictionary
-	if !same.pays(100_000, 3) {
+	if same := (dictionary{seen: 100_000}); !same.pays(3) {
 		t.Error("a large page of three values lost its dictionary")
 	}
-	for range 2 {
-		distinct.pays(100, 100)
-		distinct.count += 100
-	}
-	if distinct.pays(100, 100) {
+	if distinct := (dictionary{seen: 300, count: 200}); distinct.pays(100) {
 		t.Error("small pages of distinct values kept their dictionary")
+	}
+}
+
+// A wide table has hundreds of such columns, in each row group.
+func TestFewValuesTakeLittleMemory(t *testing.T) {
+	var values []string
+	for i := range 100 {
+		values = append(values, fmt.Sprint("value ", i))
+	}
+	b := single(schema.String, values...)
+	w := NewWriter(b.Schema)
+	if w.Add(b); w.Size() > 12<<10 {
+		t.Errorf("100 short values hold %d bytes", w.Size())
 	}
 }
 

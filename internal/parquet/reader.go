@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"iter"
@@ -23,7 +24,11 @@ func Read(r io.ReaderAt, size int64, s *schema.Schema) iter.Seq2[*batch.Batch, e
 }
 
 func open(r io.ReaderAt, size int64) (*pq.File, error) {
-	return pq.OpenFile(r, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(32<<10))
+	buffer := 32 << 10 // for each column, to save requests
+	if _, inMemory := r.(*bytes.Reader); inMemory {
+		buffer = 512
+	}
+	return pq.OpenFile(r, size, pq.SkipPageIndex(true), pq.SkipBloomFilters(true), pq.ReadBufferSize(buffer))
 }
 
 func read(r io.ReaderAt, size int64, s *schema.Schema, yield func(*batch.Batch, error) bool) error {

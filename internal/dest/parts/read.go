@@ -20,15 +20,16 @@ const smallFile = 4 << 20
 func Read(ctx context.Context, file store.Sized, decode func(io.ReaderAt) iter.Seq2[*batch.Batch, error]) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
 		source := &watchedReader{ReaderAt: file}
+		var from io.ReaderAt = source
 		if file.Size() <= smallFile {
 			whole := make([]byte, file.Size())
 			if _, _ = source.ReadAt(whole, 0); source.err != nil {
 				yield(nil, source.err)
 				return
 			}
-			source.ReaderAt = bytes.NewReader(whole)
+			from = bytes.NewReader(whole)
 		}
-		for rows, err := range decode(source) {
+		for rows, err := range decode(from) {
 			switch {
 			case err == nil:
 				err = ctx.Err()
