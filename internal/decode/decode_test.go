@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"landfall/internal/decode"
+	"landfall/internal/decode/connect"
 	"landfall/internal/decode/plan"
 	"landfall/internal/record"
 	"landfall/internal/schema"
@@ -86,6 +87,14 @@ func TestTablesThatOthersMadeTakeWhatConvertsExactly(t *testing.T) {
 		`{"id":2,"price":1.01,"s":"{\"a\":1}","m":{"1":1.0},"b":null,"_rescued":"{\"price\":1.005,\"m.x\":2,\"m.1\":3,\"b\":1234}"}`)
 	equal(t, "letters", len(result.Letters), 2)
 	equal(t, "reason", result.Letters[0].Reason, "id needs a value of type short: its column is NOT NULL")
+}
+
+func TestTheFirstChunkIsSampledPastASchemaWithNoFields(t *testing.T) {
+	for _, mode := range []string{"evolve", "rescue", "stop"} {
+		d := newDecoder(t, decode.Config{Formats: decode.Formats{Value: connect.Format{}}, Options: decode.Options{SchemaChanges: mode}}, nil)
+		result := mustDecode(t, d.NewWorker(), runOf(`{"a":1}`, `{"schema":{"type":"struct","fields":[]},"payload":{}}`, `{"b":2}`))
+		equal(t, mode+": rows rescued", result.Counts.Rescued, 0)
+	}
 }
 
 func TestWorkersAgreeOnOneSchema(t *testing.T) {

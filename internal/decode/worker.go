@@ -248,7 +248,8 @@ func (w *Worker) decodeRows(ctx context.Context, at place, contents plan.Content
 		w.lessons.shapes = append(w.lessons.shapes, shapeSeen{contents.Shape, at.String()})
 	}
 	if w.row.Rehearsing && w.lessons.shapes != nil && !w.target.awaitsPartitioning {
-		return homeless // values are sampled once the declared types have their columns
+		w.lessons.sample = nil // all values are sampled once the declared types have their columns
+		return homeless
 	}
 	for _, row := range novel {
 		if err := w.learn(at, row); err != nil {
