@@ -74,8 +74,8 @@ func (d *debt) settle() error {
 	if d.lost == nil && (d.files || len(d.folders) > manySyncs && d.whole() != nil) {
 		// The kernel reports a failed write once and drops its bytes, so a second try would pass.
 		if err := d.whole().sync(); err != nil {
-			d.lost = fault.WithHint(fault.Final("the disk failed to store files, which were not committed: %w", err),
-				"Check the disk and start again, which loads their records anew.")
+			d.lost = fault.WithHint(fault.Final("the disk failed to store files: %w", err),
+				"Check the disk and start again, which resumes from the ledger.")
 		}
 		maps.DeleteFunc(d.folders, func(dir string, _ bool) bool { return d.whole().holds(dir) })
 	}
