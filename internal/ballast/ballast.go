@@ -5,7 +5,7 @@
 package ballast
 
 // weight is never touched, so it is not resident. The collector waits until as much again is allocated.
-var weight = make([]byte, 16<<20)
+var weight = make([]byte, 16<<20) //nolint:unused // being reachable is its use
 
 // Drop lets the next collection free the ballast.
 func Drop() { weight = nil }
