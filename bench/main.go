@@ -10,35 +10,24 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
-	"syscall"
 
+	"landfall/bench/harness"
 	"landfall/integration/rig"
 )
 
 var (
-	chosen   = flag.String("workloads", "regular,irregular", "comma-separated, from: "+workloadNames())
-	records  = flag.Int("records", 1_000_000, "records in a workload; some have a multiple of that")
-	runs     = flag.Int("runs", 5, "timed runs of each program")
-	prebuilt = flag.String("landfall", "", "time this `binary` instead of building one")
-	keep     = flag.String("dir", "", "keep the filled topics and pipeline files in this `folder`, for later runs")
-	serve    = flag.Bool("serve", false, "time nothing: fill the topics and keep the broker up, for profiling and for runs with the same -dir")
+	chosen  = flag.String("workloads", "regular,irregular", "comma-separated, from: "+workloadNames())
+	records = flag.Int("records", 1_000_000, "records in a workload; some have a multiple of that")
+	runs    = flag.Int("runs", 5, "timed runs of each program")
+	keep    = flag.String("dir", "", "keep the filled topics and pipeline files in this `folder`, for later runs")
+	serve   = flag.Bool("serve", false, "time nothing: fill the topics and keep the broker up, for profiling and for runs with the same -dir")
 )
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("bench: ", err)
-	}
-}
+func main() { harness.Main("bench", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context, scratch string) error {
 	workloads, err := choose(strings.Split(*chosen, ","))
 	if err != nil {
 		return err
@@ -46,11 +35,6 @@ func run() error {
 	if *records < 1 || *runs < 1 {
 		return errors.New("-records and -runs must be positive")
 	}
-	scratch, err := os.MkdirTemp("", "landfall-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
 	dir := scratch
 	if *keep != "" {
 		if dir, err = filepath.Abs(*keep); err != nil {
@@ -90,10 +74,10 @@ func run() error {
 
 func compareAll(ctx context.Context, jobs []job, scratch string) error {
 	floor, err := rig.Build("./bench/floor", scratch)
-	landfall := *prebuilt
-	if err == nil && landfall == "" {
-		landfall, err = rig.Build("./cmd/landfall", scratch)
+	if err != nil {
+		return err
 	}
+	landfall, err := harness.Landfall(scratch)
 	if err != nil {
 		return err
 	}

@@ -10,53 +10,34 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
-	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 
+	"landfall/bench/harness"
 	"landfall/integration/rig"
 )
 
 const growth = 10
 
 var (
-	records  = flag.Int("records", 500_000, "records of the smaller table, a multiple of 5,000")
-	prebuilt = flag.String("landfall", "", "time this `binary` instead of building one")
-	keep     = flag.String("dir", "", "keep the topics in this `folder`, for later runs")
-	prepare  = flag.Bool("prepare", false, "time nothing: only fill the folder")
+	records = flag.Int("records", 500_000, "records of the smaller table, a multiple of 5,000")
+	keep    = flag.String("dir", "", "keep the topics in this `folder`, for later runs")
+	prepare = flag.Bool("prepare", false, "time nothing: only fill the folder")
 )
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("commands: ", err)
-	}
-}
+func main() { harness.Main("commands", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context, scratch string) error {
 	if *records < 2*perCommit || *records%perCommit != 0 {
 		return errors.New("-records must be a multiple of 5,000, and 10,000 or more")
 	}
-	scratch, err := os.MkdirTemp("", "landfall-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
 	kafka, err := rig.StartKafka(filepath.Join(cmp.Or(*keep, scratch), "kafka"), rig.KafkaOptions{})
 	if err != nil {
 		return err
 	}
 	defer kafka.Stop()
-	binary := *prebuilt
-	if binary == "" {
-		if binary, err = rig.Build("./cmd/landfall", scratch); err != nil {
-			return err
-		}
+	binary, err := harness.Landfall(scratch)
+	if err != nil {
+		return err
 	}
 	tables := []*table{{records: *records}, {records: growth * *records}}
 	for _, t := range tables {

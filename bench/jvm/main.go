@@ -27,27 +27,28 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
+	"landfall/bench/harness"
 	"landfall/integration/rig"
 )
 
 var (
-	chosen   = flag.String("peers", "connect,spark", "comma-separated")
-	records  = flag.Int("records", 1_000_000, "events in a topic")
-	runs     = flag.Int("runs", 3, "timed runs of each program")
-	warmUps  = flag.Int("warm-ups", 2, "untimed runs of a peer before those")
-	prebuilt = flag.String("landfall", "", "time this `binary` instead of building one")
-	keep     = flag.String("dir", "", "keep the filled topics in this `folder`, as bench/run does")
-	jars     = flag.String("jars", "", "the `folder` that bench/jvm/run installs the peers in")
+	chosen  = flag.String("peers", "connect,spark", "comma-separated")
+	records = flag.Int("records", 1_000_000, "events in a topic")
+	runs    = flag.Int("runs", 3, "timed runs of each program")
+	warmUps = flag.Int("warm-ups", 2, "untimed runs of a peer before those")
+	keep    = flag.String("dir", "", "keep the filled topics in this `folder`, as bench/run does")
+	jars    = flag.String("jars", "", "the `folder` that bench/jvm/run installs the peers in")
 )
+
+// binary is the Landfall that is timed.
+var binary string
 
 // A peer is a JVM that loads one job after another.
 type peer interface {
@@ -75,30 +76,15 @@ type job struct {
 	pipeline                 string
 }
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("jvm: ", err)
-	}
-}
+func main() { harness.Main("jvm", run) }
 
-func run() error {
+func run(ctx context.Context, scratch string) (err error) {
 	names := strings.Split(*chosen, ",")
 	if *records < 1000 || *runs < 1 || *warmUps < 0 || slices.ContainsFunc(names, func(name string) bool { return contests[name].start == nil }) {
 		return errors.New("-records must be 1000 at least, -runs 1 and -warm-ups 0, and the peers are connect and spark")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	scratch, err := os.MkdirTemp("", "landfall-bench-")
-	if err != nil {
+	if binary, err = harness.Landfall(scratch); err != nil {
 		return err
-	}
-	defer os.RemoveAll(scratch)
-	if *prebuilt == "" {
-		if *prebuilt, err = rig.Build("./cmd/landfall", scratch); err != nil {
-			return err
-		}
 	}
 	jobs, stopKafka, err := serve(ctx, scratch, "regular", "avro")
 	if err != nil {
@@ -119,11 +105,11 @@ func serve(ctx context.Context, scratch string, workloads ...string) (jobs map[s
 	if *keep != "" {
 		dir = *keep
 	}
-	binary, err := rig.Build("./bench", scratch)
+	bench, err := rig.Build("./bench", scratch)
 	if err != nil {
 		return nil, nil, err
 	}
-	server, err := rig.Spawn(rig.Command(binary, "-serve", "-dir", dir, "-records", strconv.Itoa(*records), "-workloads", strings.Join(workloads, ",")))
+	server, err := rig.Spawn(rig.Command(bench, "-serve", "-dir", dir, "-records", strconv.Itoa(*records), "-workloads", strings.Join(workloads, ",")))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -65,7 +65,7 @@ func (c contest) landfall(_ context.Context, j job) (cost, error) {
 	if c.format == "iceberg" {
 		settings = append(settings, "table=bench.orders")
 	}
-	cmd := rig.Command(*prebuilt, append([]string{"load", j.pipeline}, rig.Settings(settings...)...)...)
+	cmd := rig.Command(binary, append([]string{"load", j.pipeline}, rig.Settings(settings...)...)...)
 	began := time.Now()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return cost{}, fmt.Errorf("%w\n%s", err, out)

@@ -10,15 +10,14 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"landfall/bench/harness"
 	"landfall/integration/rig"
 )
 
@@ -27,7 +26,6 @@ var (
 	batches     = flag.Int("batches", 100, "batches of 100,000 changes to apply; at 10 million keys, compaction falls due after about 80")
 	slowBatches = flag.Int("slow-batches", 2, "how many of them delta-rs and Spark apply")
 	peers       = flag.String("peers", "ducklake,delta-rs", "comma-separated; spark is a third")
-	prebuilt    = flag.String("landfall", "", "time this `binary` instead of building one")
 	keep        = flag.String("dir", "", "keep the topics and the first tables in this `folder`, for later runs")
 	prepare     = flag.Bool("prepare", false, "time nothing: only fill the folder")
 )
@@ -43,25 +41,12 @@ type job struct {
 	binary, file string
 }
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("keyed: ", err)
-	}
-}
+func main() { harness.Main("keyed", run) }
 
-func run() error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
+func run(ctx context.Context, scratch string) (err error) {
 	if *keys < 10 || *batches < 2 || *slowBatches < 1 {
 		return errors.New("-keys must be 10 or more, -batches 2 or more, and -slow-batches positive")
 	}
-	scratch, err := os.MkdirTemp("", "landfall-bench-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
 	dir := scratch
 	if *keep != "" {
 		if dir, err = filepath.Abs(*keep); err != nil {
@@ -73,11 +58,9 @@ func run() error {
 		return err
 	}
 	defer kafka.Stop()
-	j := job{Broker: kafka.Addr, binary: *prebuilt, Work: filepath.Join(dir, "work"), file: filepath.Join(scratch, "job.json")}
-	if j.binary == "" {
-		if j.binary, err = rig.Build("./cmd/landfall", scratch); err != nil {
-			return err
-		}
+	j := job{Broker: kafka.Addr, Work: filepath.Join(dir, "work"), file: filepath.Join(scratch, "job.json")}
+	if j.binary, err = harness.Landfall(scratch); err != nil {
+		return err
 	}
 	names := strings.FieldsFunc(*peers, func(r rune) bool { return r == ',' })
 	small, err := j.ready(ctx, *keys/10, nil)

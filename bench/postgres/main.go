@@ -9,18 +9,15 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
-	"os"
-	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"landfall/bench/harness"
 	"landfall/integration/rig"
 	"landfall/internal/sample"
 )
@@ -39,7 +36,6 @@ var (
 	runs      = flag.Int("runs", 3, "runs of each program, of which the median counts")
 	workloads = flag.String("workloads", "plain,keyed", "comma-separated")
 	programs  = flag.String("programs", "landfall,own,script", "comma-separated; there is also debezium")
-	prebuilt  = flag.String("landfall", "", "time this `binary` instead of building one")
 	peers     = flag.String("peers", "", "the `folder` that bench/postgres/run installs the peers in")
 )
 
@@ -53,29 +49,15 @@ type bench struct {
 	keyed       bool
 }
 
-func main() {
-	log.SetFlags(0)
-	flag.Parse()
-	if err := run(); err != nil {
-		log.Fatal("postgres: ", err)
-	}
-}
+func main() { harness.Main("postgres", run) }
 
-func run() (err error) {
+func run(ctx context.Context, scratch string) (err error) {
 	if *records < 1000 || *runs < 1 {
 		return errors.New("-records must be 1000 at least, and -runs 1")
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	b := &bench{ctx: ctx, binary: *prebuilt}
-	if b.dir, err = os.MkdirTemp("", "landfall-bench-"); err != nil {
+	b := &bench{ctx: ctx, dir: scratch}
+	if b.binary, err = harness.Landfall(scratch); err != nil {
 		return err
-	}
-	defer os.RemoveAll(b.dir)
-	if b.binary == "" {
-		if b.binary, err = rig.Build("./cmd/landfall", b.dir); err != nil {
-			return err
-		}
 	}
 	kafka, err := rig.StartKafka(filepath.Join(b.dir, "kafka"), rig.KafkaOptions{})
 	if err != nil {

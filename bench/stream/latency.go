@@ -59,7 +59,7 @@ func (b *bench) peakRate() (peak float64) {
 	}
 	for range 3 {
 		began := time.Now()
-		must(rig.Command(*program, "load", "-b", b.kafka.Addr, "-t", t.name, "--to", table).Run())
+		must(rig.Command(program, "load", "-b", b.kafka.Addr, "-t", t.name, "--to", table).Run())
 		peak = max(peak, float64(t.records())/time.Since(began).Seconds())
 		must(os.RemoveAll(table))
 	}

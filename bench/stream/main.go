@@ -18,17 +18,20 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"landfall/bench/harness"
 	"landfall/integration/rig"
 )
 
 var (
 	only     = flag.String("only", "latency,idle,budget,workers", "the measures to take, of latency, idle, budget, workers and memory")
 	length   = flag.Duration("for", 0, "how long each lasts (default 10s; 20s for idle; 20m for memory)")
-	program  = flag.String("binary", "", "a landfall binary, instead of building one")
 	measures = map[string]func(*bench){
 		"latency": (*bench).latency, "idle": (*bench).idle, "budget": (*bench).budget, "workers": (*bench).workers, "memory": (*bench).memory,
 	}
 )
+
+// program is the Landfall that is measured.
+var program string
 
 // bench is what the measures share.
 type bench struct {
@@ -49,9 +52,7 @@ func main() {
 	}
 	b := &bench{dir: get(os.MkdirTemp("", "landfall-bench-")), batches: newBatches()}
 	defer os.RemoveAll(b.dir)
-	if *program == "" {
-		*program = get(rig.Build("./cmd/landfall", b.dir))
-	}
+	program = get(harness.Landfall(b.dir))
 	b.kafka = get(rig.StartKafka(filepath.Join(b.dir, "kafka"), rig.KafkaOptions{}))
 	defer b.kafka.Kill()
 	b.client = get(kgo.NewClient(kgo.SeedBrokers(b.kafka.Addr), kgo.MetadataMinAge(10*time.Millisecond)))

@@ -29,7 +29,7 @@ type worker struct {
 func startWorker(args ...string) *worker {
 	free := get(net.Listen("tcp", "127.0.0.1:0"))
 	must(free.Close())
-	w := &worker{cmd: rig.Command(*program, append(args, "--listen", free.Addr().String())...), url: "http://" + free.Addr().String()}
+	w := &worker{cmd: rig.Command(program, append(args, "--listen", free.Addr().String())...), url: "http://" + free.Addr().String()}
 	w.cmd.Stderr = &w.log
 	must(w.cmd.Start())
 	await("a worker answers", func() bool { return w.page("/readyz") == "ok\n" })

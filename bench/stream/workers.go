@@ -70,7 +70,7 @@ func (t *topic) crowdOn(name string, flags []string) {
 
 	stop(workers...)
 	for _, command := range []string{"load", "audit"} {
-		if out, err := rig.Command(*program, append([]string{command}, flags...)...).CombinedOutput(); err != nil {
+		if out, err := rig.Command(program, append([]string{command}, flags...)...).CombinedOutput(); err != nil {
 			log.Panicf("%s: %v\n%s", command, err, out)
 		}
 	}
