@@ -29,6 +29,7 @@ type scratch struct {
 	body, encoded, compressed []byte
 	narrow, indexes           []int32
 	wide                      []int64
+	keys                      []uint64
 	thrift                    *thrift.Encoder
 }
 

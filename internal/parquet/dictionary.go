@@ -86,24 +86,25 @@ func (d *dictionary) pays(added int) bool {
 	return distinct <= maxDictionaryValues && (tooFew || 2*distinct <= n || n*n <= (n-distinct)*maxDictionaryValues)
 }
 
-// glance returns among how many of n values a repeat would nearly always show, if half of them were repeats.
-func glance(n int) int { return 1 + int(2*math.Sqrt(float64(n))) }
-
-func allDistinct(values []uint64) bool {
-	for i, v := range values {
-		if slices.Contains(values[:i], v) {
-			return false
+// glance closes a one-page dictionary if the first of its n values all have different keys.
+// A repeat would nearly always show among so many, if half of all were repeats.
+func (d *dictionary) glance(s *scratch, n int, key func(i int) uint64) {
+	enough := 1 + int(2*math.Sqrt(float64(n)))
+	if !d.onePage || n <= enough {
+		return
+	}
+	s.keys = resize(s.keys, enough)
+	for i := range s.keys {
+		if s.keys[i] = key(i); slices.Contains(s.keys[:i], s.keys[i]) {
+			return
 		}
 	}
-	return true
+	d.close()
 }
 
 // indexWords fills s.indexes with the numbers of values, or closes d and returns false.
 func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
-	if d.onePage && len(values) > glance(len(values)) && allDistinct(values[:glance(len(values))]) {
-		d.close()
-	}
-	if d.closed {
+	if d.glance(s, len(values), func(i int) uint64 { return values[i] }); d.closed {
 		return false
 	}
 	if d.words == nil {
@@ -129,7 +130,7 @@ func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
 
 // indexText is indexWords for text.
 func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
-	if d.closed {
+	if d.glance(s, len(column.At), func(i int) uint64 { return maphash.Bytes(seed, column.BytesAt(i)) }); d.closed {
 		return false
 	}
 	size := len(d.values.Bytes)
@@ -139,7 +140,6 @@ func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
 	if d.table == nil {
 		d.grow()
 	}
-	hopeless, enough := false, glance(len(s.indexes))
 	for i, start := range column.Starts {
 		words := text[start : start+16]
 		key := textKey{binary.LittleEndian.Uint64(words), binary.LittleEndian.Uint64(words[8:])}
@@ -156,11 +156,11 @@ func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
 			key = textKey{uint64(length), maphash.Bytes(seed, v)}
 		}
 		s.indexes[i] = d.lookUp(key, column.BytesAt(i))
-		if hopeless = len(d.values.Bytes) > maxDictionaryBytes || d.onePage && i >= enough && len(d.values.Starts) > i; hopeless {
+		if len(d.values.Bytes) > maxDictionaryBytes {
 			break
 		}
 	}
-	if hopeless || !d.pays(len(d.values.Starts)-d.count) {
+	if len(d.values.Bytes) > maxDictionaryBytes || !d.pays(len(d.values.Starts)-d.count) {
 		d.values.Bytes = bytes.Clone(d.values.Bytes[:size])
 		d.close()
 		return false

@@ -128,7 +128,7 @@ func (f *File) append(parts ...[]byte) {
 }
 
 func (f *File) appendRowGroup(g *rowGroup, leaves []leafPath, ordinal int) format.RowGroup {
-	group := format.RowGroup{NumRows: g.rows, FileOffset: f.Size, Ordinal: int16(ordinal)}
+	group := format.RowGroup{NumRows: g.rows, FileOffset: f.Size, Ordinal: int16(ordinal), Columns: make([]format.ColumnChunk, 0, len(g.chunks))}
 	for i, c := range g.chunks {
 		meta := f.appendChunk(c)
 		meta.PathInSchema = leaves[i].path
