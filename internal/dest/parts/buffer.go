@@ -103,7 +103,7 @@ func (b *Buffer[E, F]) split(rows *batch.Batch) error {
 		return err
 	}
 	var few []portion[E, F]
-	groups, enough := s.groups(), rowsPerColumn*rows.Schema.Type().Columns()
+	groups, enough := s.groups(min(b.Partitions(), rows.Rows())), rowsPerColumn*rows.Schema.Type().Columns()
 	for _, g := range groups {
 		p := b.part(g.key, func() []*string { return s.values(g.rows[0]) })
 		if b.limits.NoEmptyPartition && slices.ContainsFunc(p.values, func(v *string) bool { return v != nil && *v == "" }) {

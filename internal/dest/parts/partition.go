@@ -58,10 +58,9 @@ func newSplitter(rows *batch.Batch) (*splitter, error) {
 	return s, nil
 }
 
-func (s *splitter) groups() []group {
-	var groups []group
+func (s *splitter) groups(expected int) []group {
 	var key []byte
-	index, at := map[string]int32{}, int32(-1)
+	groups, index, at := make([]group, 0, expected), make(map[string]int32, expected), int32(-1)
 	groupOf := make([]int32, s.batch.Slots)
 	for row := range s.batch.Slots {
 		key = s.appendKey(key[:0], row)
