@@ -61,10 +61,10 @@ func (b *Batch) Append(from *Batch, rows []int32) {
 // Columns with no null share one At, which saves a quarter of a usual row.
 func (b *Batch) Pick(rows []int32) (picked *Batch, size int64) {
 	picked = New(b.Schema)
-	counting := make([]int32, 0, len(rows)) // each full column writes the same numbers to it
+	picked.At = make([]int32, 0, len(rows)) // each full column writes the same numbers to it
 	for i, from := range b.Children {
 		if len(from.At) == int(b.Slots) {
-			picked.Children[i].At = counting
+			picked.Children[i].At = picked.At
 		}
 	}
 	picked.Append(b, rows)
