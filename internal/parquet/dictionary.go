@@ -104,7 +104,8 @@ func (d *dictionary) glance(s *scratch, n int, key func(i int) uint64) {
 
 // indexWords fills s.indexes with the numbers of values, or closes d and returns false.
 func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
-	if d.glance(s, len(values), func(i int) uint64 { return values[i] }); d.closed {
+	d.glance(s, len(values), func(i int) uint64 { return values[i] })
+	if d.closed {
 		return false
 	}
 	if d.words == nil {
@@ -113,7 +114,8 @@ func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
 	}
 	s.indexes = resize(s.indexes, len(values))
 	added := d.words.Probe(values, s.indexes)
-	if d.seen += len(values); !d.pays(added) {
+	d.seen += len(values)
+	if !d.pays(added) {
 		d.close()
 		return false
 	}
@@ -130,11 +132,13 @@ func (d *dictionary) indexWords(s *scratch, values []uint64) bool {
 
 // indexText is indexWords for text.
 func (d *dictionary) indexText(s *scratch, column *batch.Column) bool {
-	if d.glance(s, len(column.At), func(i int) uint64 { return maphash.Bytes(seed, column.BytesAt(i)) }); d.closed {
+	d.glance(s, len(column.At), func(i int) uint64 { return maphash.Bytes(seed, column.BytesAt(i)) })
+	if d.closed {
 		return false
 	}
 	size := len(d.values.Bytes)
-	s.indexes, d.seen = resize(s.indexes, len(column.At)), d.seen+len(column.At)
+	s.indexes = resize(s.indexes, len(column.At))
+	d.seen += len(column.At)
 	// With room after the last value, every short one can be read as two words.
 	text := slices.Grow(column.Bytes, 16)[:len(column.Bytes)+16]
 	if d.table == nil {

@@ -181,7 +181,8 @@ func (s *scanner) choose(ctx context.Context, name, rest []byte, guess bool) ([]
 			return nil, err
 		}
 	}
-	if s.current = s.last; s.indexed != nil {
+	s.current = s.last
+	if s.indexed != nil {
 		return s.indexed.Pick(rest)
 	}
 	return rest, nil
