@@ -88,10 +88,10 @@ func (p *planning) fold(ctx context.Context, changes *held.Rows, into *descripti
 	if err := f.Decide(); err != nil {
 		return err
 	}
-	p.draft.Baseless = append(p.draft.Baseless, f.Baseless...)
 	if err := f.stageOutcome(ctx); err != nil {
 		return err
 	}
+	p.draft.Baseless = append(p.draft.Baseless, f.Baseless...)
 	return f.stageMemories(ctx)
 }
 
