@@ -132,16 +132,18 @@ func columnNames(columns []schema.Field) string {
 func loaded(columns, nulls []schema.Field, into *description) string {
 	return join(columns, ", ", func(f schema.Field) string {
 		name := quote(f.StoredName())
-		value, native := "CAST("+name+" AS "+typeName(f.Type)+")", into.native(f)
+		native, as := into.native(f), " AS "+typeName(f.Type)+")"
+		// coalesce converts to its arguments' common type: beside a bare 0, the text 007 would become 7.
+		value, fallback := "CAST("+name+as, "CAST("+native.fallback+as
 		if native.variant {
-			value = "parse_json(" + value + ")"
+			value, fallback = "parse_json("+value+")", native.fallback
 		}
 		switch {
 		case native.fallback == "":
 		case native.notNull:
-			value = fmt.Sprintf("coalesce(%s, %s)", value, native.fallback)
+			value = fmt.Sprintf("coalesce(%s, %s)", value, fallback)
 		case len(nulls) > 0 && nulls[0].Type.Index(f.Name) >= 0:
-			value = fmt.Sprintf("coalesce(%s, CASE WHEN %s.%s IS NULL THEN %s END)", value, schema.NullsColumn, name, native.fallback)
+			value = fmt.Sprintf("coalesce(%s, CASE WHEN %s.%s IS NULL THEN %s END)", value, schema.NullsColumn, name, fallback)
 		}
 		return value + " AS " + name
 	})

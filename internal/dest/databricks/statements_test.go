@@ -78,6 +78,16 @@ func TestStatementsAreThoseOfTheGoldenFiles(t *testing.T) {
 	}
 }
 
+func TestADefaultCannotChangeTheTypeOfARecordsValue(t *testing.T) {
+	table := described(name{}, "CREATE TABLE t (code STRING NOT NULL DEFAULT 0, n BIGINT DEFAULT 1e0, doc VARIANT DEFAULT parse_json('{}'))")
+	got := loaded(table.columns, fieldsOf(t, schema.NullsColumn+":struct<n:bool, doc:bool>"), table)
+	for _, want := range []string{", CAST(0 AS STRING))", "THEN CAST(1e0 AS BIGINT) END", "THEN parse_json('{}') END"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s is not in %s", want, got)
+		}
+	}
+}
+
 func TestEveryStatementHasAGoldenFile(t *testing.T) {
 	called := map[string]bool{}
 	var builders []string
