@@ -210,7 +210,7 @@ func (c *changer) startBare(row int, op keyed.Op, plans []*plan.Node) error {
 
 // upsert completes a row that was walked whole.
 func (c *changer) upsert(at place, row int) (err error) {
-	c.untyped = c.untyped[:0]
+	c.untyped, c.patch = c.untyped[:0], nil
 	if len(c.target.key) == 0 {
 		return c.learnKey(at, row)
 	}
@@ -231,10 +231,10 @@ func (c *changer) upsert(at place, row int) (err error) {
 	}
 	change := keyed.Change{}
 	if c.event.Incomplete() {
-		change.Op = keyed.Patch
-		if change.Partial, err = c.partial(at); err != nil {
+		if c.patch, err = c.partial(at); err != nil {
 			return err
 		}
+		change = keyed.Change{Op: keyed.Patch, Partial: c.patch}
 	}
 	c.add(at, row, change)
 	return nil

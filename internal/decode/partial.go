@@ -39,6 +39,14 @@ func (c *changer) partial(at place) (*keyed.Partial, error) {
 	return p, nil
 }
 
+// keeps reports whether the column at path keeps its old value, at least in part.
+func keeps(p *keyed.Partial, path []string) bool {
+	covers := func(listed []string) bool {
+		return len(listed) <= len(path) && slices.Equal(listed, path[:len(listed)])
+	}
+	return slices.ContainsFunc(p.Columns, covers) != p.Only
+}
+
 // respell returns field as its column and _rescued spell it, if that column takes it in any case.
 func (t *target) respell(field expr.Path) expr.Path {
 	fields := t.rows.Schema.Fields

@@ -79,3 +79,23 @@ func TestAPartialUpdateFindsAColumnInAnyCase(t *testing.T) {
 	base := &schema.Schema{Fields: []schema.Field{f}}
 	equal(t, "row", updated(t, changing(t, "_id:long", mongoOwn), base, `"userId":"x"`, `"updatedFields":{"userId":7}`), "userid=7")
 }
+
+func TestAPartialUpdateCannotEmptyARequiredColumn(t *testing.T) {
+	text := schema.Type{Kind: schema.String}
+	name, x := schema.NewField("name", text), schema.NewField("x", text)
+	name.Required, x.Required = true, true
+	base := &schema.Schema{Fields: []schema.Field{name, schema.NewField("o", schema.StructOf(x, schema.NewField("y", text)))}}
+	const whole, refusal = `name="a" o={"x":"b"}`, " needs a value of type string: its column is NOT NULL"
+	for update, want := range map[string]string{
+		`"removedFields":["name"]`:        whole + " name" + refusal,
+		`"updatedFields":{"name":null}`:   whole + " name" + refusal,
+		`"removedFields":["o.x"]`:         whole + " o.x" + refusal,
+		`"updatedFields":{"o.x":null}`:    whole + " o.x" + refusal,
+		`"updatedFields":{"o":{"y":"c"}}`: whole + " o.x" + refusal,
+		`"updatedFields":{"o.x":"c"}`:     `name="a" o={"x":"c"}`,
+		`"updatedFields":{"o.y":"c"}`:     `name="a" o={"x":"b","y":"c"}`,
+		`"removedFields":["o"]`:           `name="a"`,
+	} {
+		equal(t, update, updated(t, changing(t, "_id:long", mongoOwn), base, `"name":"a","o":{"x":"b"}`, update), want)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"landfall/internal/batch"
 	"landfall/internal/decode/plan"
 	"landfall/internal/expr"
+	"landfall/internal/keyed"
 	"landfall/internal/schema"
 )
 
@@ -22,7 +23,8 @@ type target struct {
 	guard *guard // nil if the destination holds every value
 
 	marked             []marked
-	required, blanks   []*batch.Column
+	required           []required
+	blanks             []*batch.Column
 	awaitsPartitioning bool
 	// shapes holds the declared types met so far, and is nil if they cannot change the schema.
 	shapes    map[*plan.Shape]bool
@@ -50,6 +52,12 @@ func newTarget(d *Decoder, s *schema.Schema, row *plan.Row) *target {
 		}
 	}
 	return t
+}
+
+// required is a column that takes no null, and the names of the columns that lead to it.
+type required struct {
+	*batch.Column
+	path []string
 }
 
 // marked is a column with a mark in [schema.NullsColumn].
@@ -82,7 +90,7 @@ func (t *target) survey(c *batch.Column, path []string, blanks bool) {
 			t.blanks = append(t.blanks, child)
 		}
 		if child.Field.Required {
-			t.required = append(t.required, child)
+			t.required = append(t.required, required{child, path})
 		}
 		t.survey(child, path, blanks)
 	}
@@ -119,9 +127,8 @@ func slotsOfRow(c *batch.Column, row int32) (from, to int32) {
 	return from, c.Slots
 }
 
-// finish completes the newest row, or says why the table cannot hold it. A partial row
-// may lack required columns, which it takes from the row before it.
-func (t *target) finish(rescue *batch.Rescue, partial bool) error {
+// finish completes the newest row, or says why the table cannot hold it. partial is nil for a whole row.
+func (t *target) finish(rescue *batch.Rescue, partial *keyed.Partial) error {
 	if err := t.guard.check(rescue); err != nil {
 		return err
 	}
@@ -135,14 +142,31 @@ func (t *target) finish(rescue *batch.Rescue, partial bool) error {
 		c.FillBlanks()
 	}
 	for _, c := range t.required {
-		if slots := c.Parent().Slots; !partial && t.lacks(c) {
-			path, _ := c.PathAt(slots - 1)
-			return needsValue(path, c)
+		if err := t.require(c, partial); err != nil {
+			return err
 		}
 	}
 	for _, c := range t.marked {
 		if c.notNull && !c.Filled() && c.mark.Marked(t.rows.Slots-1) {
 			return needsValue(expr.Quote(c.Field.Source), c.Column)
+		}
+	}
+	return nil
+}
+
+// require fails a row that leaves c null. A partial row may lack a value that it takes from the row before it.
+func (t *target) require(c required, partial *keyed.Partial) error {
+	if partial != nil && keeps(partial, c.path) {
+		return nil
+	}
+	if t.lacks(c.Column) {
+		path, _ := c.PathAt(c.Parent().Slots - 1)
+		return needsValue(path, c.Column)
+	}
+	if partial != nil && slices.ContainsFunc(partial.Columns, func(p []string) bool { return slices.Equal(p, c.path) }) {
+		// An update that removes a nested field need not hold the object around it.
+		if from, to := slotsOfRow(c.Parent(), t.rows.Slots-1); from == to {
+			return needsValue(expr.Path(c.path).String(), c.Column)
 		}
 	}
 	return nil

@@ -49,6 +49,8 @@ type Worker struct {
 	loaded bool
 	// highest is the highest timestamp of its partition so far, if the table is keyed.
 	highest int64
+	// patch says what the newest row leaves as it was, and is nil if the row is whole.
+	patch *keyed.Partial
 
 	target  *target
 	result  Result
@@ -294,7 +296,7 @@ func (w *Worker) finishRow(at place, row int) error {
 		w.target.history.fill(w.events)
 		w.target.markUnchanged(w.event.Unchanged)
 	}
-	if err := w.target.finish(&w.row.Rescue, w.changer != nil && w.event.Incomplete()); err != nil {
+	if err := w.target.finish(&w.row.Rescue, w.patch); err != nil {
 		return err
 	}
 	w.loaded = true

@@ -1,0 +1,30 @@
+//go:build integration
+
+package integration
+
+import (
+	"testing"
+
+	"landfall/integration/rig"
+)
+
+func TestPostgresPartialUpdateCannotEmptyANotNullColumn(t *testing.T) {
+	p := newPGPipeline(t, 1, "cdc=mongodb")
+	p.sql("CREATE TABLE t (_id bigint, name text NOT NULL, n int)")
+	p.produce(mongoInsert(1, `"name":"a"`), mongoInsert(2, `"name":"b"`))
+	p.load(clean(2))
+	p.produce(mongoUpdate(1, `"removedFields":["name"]`), mongoUpdate(2, `"updatedFields":{"n":1}`))
+	p.load(rig.Counts{Read: 2, Loaded: 1, Rows: 1, DeadLetters: 1})
+	p.sql("SELECT _id, name, n FROM t ORDER BY _id", "1|a|", "2|b|1")
+	p.says("dead list", "NOT NULL")
+}
+
+func TestPostgresPlaceholderExcusesOnlyItsOwnNotNullColumn(t *testing.T) {
+	const kept = `"bio":"__debezium_unavailable_value"`
+	p := newPGPipeline(t, 1, "cdc=debezium")
+	p.sql("CREATE TABLE t (id int, bio text NOT NULL, n int NOT NULL)")
+	p.produceKeyed(`{"id":1}`, changeOf("c", 1, `{"id":1,"bio":"long","n":1}`),
+		`{"id":1}`, changeOf("u", 2, `{"id":1,`+kept+`,"n":2}`), `{"id":1}`, changeOf("u", 3, `{"id":1,`+kept+`}`))
+	p.load(rig.Counts{Read: 3, Loaded: 2, Rows: 2, DeadLetters: 1})
+	p.sql("SELECT bio, n FROM t", "long|2")
+}
