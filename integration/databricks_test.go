@@ -145,6 +145,41 @@ func TestDatabricksGivesDefaultsOnlyToAbsentFields(t *testing.T) {
 	}
 }
 
+func TestDatabricksKeyedUpdatesLeaveTheUsersColumns(t *testing.T) {
+	b := newManaged(t, rig.OnDuckDB)
+	b.flags = append(b.flags, "--set", "primary_key=id")
+	const query = "SELECT concat_ws(' ', id, label, note, origin) AS v FROM @t ORDER BY id"
+	b.SQL(t, "CREATE TABLE @t (id BIGINT, label STRING, note STRING, origin STRING DEFAULT 'kafka') USING DELTA")
+	b.produce(`{"id":1,"label":"a"}`, `{"id":2,"label":"a"}`)
+	b.load(clean(2))
+	b.SQL(t, "UPDATE @t SET note = 'mine', origin = 'edited'")
+	b.produce(`{"id":1}`, `{"id":3}`)
+	b.refuse("MERGE", denied("MODIFY on Table")) // so that the next run has only the ledger to go by
+	b.says(b.run("load"), 1, "publish committed rows")
+	b.Meddle(nil)
+	b.load(clean(0))
+	b.expect(query, "1 mine edited", "2 a mine edited", "3 kafka")
+	b.says(b.run("audit", "--deep"), 0)
+
+	// A record has the field, though it loses to the next. From then on the column is the records'.
+	for _, values := range [][]string{{`{"id":1,"note":null}`, `{"id":1}`}, {`{"id":2}`}} {
+		b.produce(values...)
+		b.load(clean(len(values)))
+	}
+	b.expect(query, "1 edited", "2 edited", "3 kafka")
+}
+
+func TestDatabricksKeyedTruncateKeepsTheLastValueOfEachColumn(t *testing.T) {
+	b := newManaged(t, rig.OnDuckDB, "strategy=truncate")
+	b.flags = append(b.flags, "--set", "primary_key=id", "--set", "flush.size=1B")
+	b.SQL(t, "CREATE TABLE @t (id BIGINT, label STRING) USING DELTA")
+	for _, value := range []string{`{"id":1}`, `{"id":1,"label":"a"}`, `{"id":1,"label":"b"}`} {
+		b.produce(value)
+	}
+	b.load(clean(3))
+	b.expect("SELECT label AS v FROM @t", "b")
+}
+
 func TestDatabricksFillsATableThatTheUserMade(t *testing.T) {
 	b := newManaged(t, suiteEngine())
 	file := filepath.Join(t.TempDir(), "mappings.json")

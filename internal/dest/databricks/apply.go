@@ -115,7 +115,7 @@ func (t *managed) url(file string) string {
 
 // run carries out a batch. Its statements are for different tables or files, so their order does not matter.
 func (t *managed) run(ctx context.Context, into *description, table name, s *schema.Schema, tableID string, n notes, fence string) error {
-	statements, err := t.rowStatements(into, table, s, tableID, n.Batch, fence)
+	statements, err := t.rowStatements(into, table, s, tableID, n, fence)
 	if err != nil {
 		return err
 	}
@@ -129,7 +129,8 @@ func (t *managed) run(ctx context.Context, into *description, table name, s *sch
 	return t.changeAll(ctx, statements)
 }
 
-func (t *managed) rowStatements(into *description, table name, s *schema.Schema, tableID string, b plan, fence string) (statements []string, err error) {
+func (t *managed) rowStatements(into *description, table name, s *schema.Schema, tableID string, n notes, fence string) (statements []string, err error) {
+	b := n.Batch
 	columns, nulls, urls := columnsOf(s), nullsOf(s), make([]string, len(b.Rows))
 	for i, file := range b.Rows {
 		urls[i] = t.url(file)
@@ -148,7 +149,7 @@ func (t *managed) rowStatements(into *description, table name, s *schema.Schema,
 			statements = append(statements, copyFiles(table, loaded(columns, nulls, into), t.stage.url(t.names), files))
 		}
 	case doMerge:
-		statements = []string{mergeRows(table, into, columns, nulls, spelled(s.Key()), urls[0], t.url(b.Removals), fence)}
+		statements = []string{mergeRows(table, into, columns, nulls, spelled(s.Key()), n.Named, urls[0], t.url(b.Removals), fence)}
 	case doOverwrite:
 		statements = []string{overwriteRows(table, columns, selectFiles(urls, scratch, columns, nulls, into, fence))}
 	case doReplace:

@@ -184,6 +184,10 @@ func (t *managed) complete(head dest.Head) (dest.Head, notes, error) {
 		if t.strategy != dest.Replace || t.attempt.id != "" {
 			limits.NoRewrite, limits.Rule = n.Premade || !table.plain(head.Schema), table.rule
 			limits.Filled, limits.NotNull = table.defaults(head.Schema)
+			limits.Unnamed = map[string]bool{}
+			for _, f := range columnsOf(head.Schema) {
+				limits.Unnamed[f.Name] = n.Named.Lacks(f)
+			}
 		}
 	}
 	t.limits.Store(&limits)

@@ -36,7 +36,9 @@ type notes struct {
 	Remembers bool            `json:"remembers,omitempty"`
 	Forgot    time.Time       `json:"forgot,omitzero"`
 	Truncates keyed.Truncates `json:"truncates,omitempty"`
-	Batch     plan            `json:"batch"`
+	// Named says which of the user's columns a merge updates.
+	Named batch.Named `json:"named,omitempty"`
+	Batch plan        `json:"batch"`
 }
 
 // action is what a batch does, once the table has its columns.
@@ -89,6 +91,11 @@ func (t *managed) Plan(ctx context.Context, d *publish.Draft) error {
 	p := &planning{t, d, before}
 	if err := p.admit(ctx); err != nil {
 		return err
+	}
+	for _, f := range t.attempt.flushes { // all rows, so that it does not matter which of them win
+		if p.Named, err = p.Named.With(d.Commit.Schema, f.changes.Batches(d.Commit.Schema)); err != nil {
+			return err
+		}
 	}
 	made := len(t.attempt.files)
 	if err := p.choose(ctx); err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"landfall/internal/batch"
 	"landfall/internal/dest/warehouse/merge"
 	"landfall/internal/schema"
 )
@@ -195,7 +196,8 @@ func sameKey(key []schema.Field) string {
 }
 
 // mergeRows makes the table hold the rows of one staged file, and none for the keys of another, if that is named.
-func mergeRows(table name, into *description, columns, nulls, key []schema.Field, rows, removals, fence string) string {
+// An update leaves alone the columns that are still the user's.
+func mergeRows(table name, into *description, columns, nulls, key []schema.Field, named batch.Named, rows, removals, fence string) string {
 	source := fmt.Sprintf("SELECT %s, false AS _landfall_goes FROM %s", loaded(columns, nulls, into), readFile(rows))
 	if removals != "" {
 		source += fmt.Sprintf(" UNION ALL SELECT %s, true FROM %s", join(columns, ", ", func(f schema.Field) string {
@@ -205,10 +207,11 @@ func mergeRows(table name, into *description, columns, nulls, key []schema.Field
 			return quote(f.StoredName())
 		}), readFile(removals))
 	}
+	updated := slices.DeleteFunc(slices.Clone(columns), named.Lacks)
 	staged := func(f schema.Field) string { return "s." + quote(f.StoredName()) }
 	return fmt.Sprintf("MERGE INTO %s AS t USING (SELECT * FROM (%s) AS staged WHERE %s) AS s ON %s WHEN MATCHED AND s._landfall_goes THEN DELETE "+
 		"WHEN MATCHED THEN UPDATE SET %s WHEN NOT MATCHED AND NOT s._landfall_goes THEN INSERT (%s) VALUES (%s)", table, source, fence, sameKey(key),
-		join(columns, ", ", func(f schema.Field) string { return quote(f.StoredName()) + " = " + staged(f) }), columnNames(columns), join(columns, ", ", staged))
+		join(updated, ", ", func(f schema.Field) string { return quote(f.StoredName()) + " = " + staged(f) }), columnNames(columns), join(columns, ", ", staged))
 }
 
 // selectJSON returns each row as JSON, which the driver passes on unchanged whatever its types.

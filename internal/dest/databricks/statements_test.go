@@ -59,7 +59,7 @@ func goldenStatements(t *testing.T) map[string][]string {
 			replaceTable(table, ours.carried(before, "id"), selectFiles([]string{a}, &scratch, before, nil, nil, fence)),
 			removeRanges(table, a, fence), selectJSON(ours, before, ""), selectJSON(users, users.columns, "")},
 		"keys": {createKeys(keys), selectRanks(table, true, a, key), selectRanks(table, false, a, key), selectRemembered(keys, "epoch", a),
-			selectJSON(ours, before, joinKeys(a, key), merge.NumberColumn), mergeRows(table, users, users.columns, nulls, key, a, "", "true"), mergeRows(table, ours, after, nil, key, a, b, fence),
+			selectJSON(ours, before, joinKeys(a, key), merge.NumberColumn), mergeRows(table, users, users.columns, nulls, key, []string{"at"}, a, "", "true"), mergeRows(table, ours, after, nil, key, nil, a, b, fence),
 			selectAllRemembered(keys, "epoch"), copyRemembered(keys, "epoch", stage, "a.staged"), mergeRanks(keys, "epoch", a, fence), forgetKeys(keys, 7)},
 	}
 }
