@@ -163,3 +163,13 @@ func TestPostgresStreamNoticesNewDefaults(t *testing.T) {
 	p.stop(worker)
 	p.sql("SELECT id, v FROM t ORDER BY id", "1|a", "2|later", "4|later")
 }
+
+func TestPostgresPartialUpdateDoesNotReadTheUsersColumns(t *testing.T) {
+	p := newPGPipeline(t, 1, "cdc=debezium")
+	p.sql("CREATE TABLE t (id int, bio text, n int, valid_to timestamptz DEFAULT 'infinity')")
+	p.produceKeyed(`{"id":1}`, changeOf("c", 1, `{"id":1,"bio":"long","n":1}`))
+	p.load(clean(1))
+	p.produceKeyed(`{"id":1}`, changeOf("u", 2, `{"id":1,"bio":"__debezium_unavailable_value","n":2}`))
+	p.load(clean(1))
+	p.sql("SELECT bio, n, valid_to FROM t", "long|2|infinity")
+}

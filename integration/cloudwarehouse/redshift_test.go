@@ -4,6 +4,7 @@ package cloudwarehouse
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -17,6 +18,7 @@ var redshiftCases = []testCase{
 	{"SortAndDistributionKeys", sortAndDistributionKeys},
 	{"PrimaryKeyAsDistKeyLetsOthersWiden", primaryKeyAsDistKeyLetsOthersWiden},
 	{"DroppedLockIsMadeAgain", droppedLockIsMadeAgain},
+	{"RescuedValuesThatAddUpMakeADeadLetter", rescuedValuesAddUp},
 }
 
 func TestRedshift(t *testing.T) {
@@ -157,4 +159,22 @@ func standInRefuses(s *site) {
 		}
 		s.sql("ROLLBACK")
 	}
+}
+
+// Each update rescues 40 kB, and _rescued holds 65,535 bytes.
+func rescuedValuesAddUp(s *site) {
+	cdc := settings{"cdc": "mongodb"}
+	insert := func(id int) string {
+		return fmt.Sprintf(`{"operationType":"insert","fullDocument":{"_id":%d,"a":1,"b":1}}`, id)
+	}
+	update := func(field string) string {
+		return fmt.Sprintf(`{"operationType":"update","documentKey":{"_id":1},"updateDescription":{"updatedFields":{%q:%q}}}`, field, strings.Repeat("x", 40_000))
+	}
+	s.produce(insert(1))
+	s.load(cdc, clean(1))
+	s.produce(update("a"), update("b"), insert(2))
+	if counts := rig.Load(s, s.file(cdc)); counts.DeadLetters != 1 {
+		s.Fatalf("load reported %+v", counts)
+	}
+	s.expect("SELECT COUNT(*) FROM {}.orders", "2")
 }

@@ -66,6 +66,18 @@ func TestSnowflake(t *testing.T) {
 		s.expectStaged(0)
 	})
 
+	t.Run("DefaultsFollowTheNewRow", func(t *testing.T) {
+		s, _ := snowflakeSite(t)
+		keyed := settings{"primary_key": "id"}
+		s.sql("CREATE TABLE {}.orders (id BIGINT, note VARCHAR(9), n BIGINT, m BIGINT DEFAULT UNICODE('n + 5'), k BIGINT DEFAULT UNICODE('ORDERS.m * 2'))")
+		s.produce(`{"id":1,"n":1,"m":0,"k":0}`, `{"id":2,"n":1,"m":0,"k":0}`)
+		s.load(keyed, clean(2))
+		s.produce(`{"id":1,"n":100}`)
+		s.load(keyed, clean(1))
+		s.expect("SELECT m, k FROM {}.orders ORDER BY id", "105|210", "0|0")
+		s.expectGolden("derived_defaults", `^UPDATE .* EXISTS`)
+	})
+
 	t.Run("DefaultsAreTheUsers", func(t *testing.T) {
 		s, _ := snowflakeSite(t)
 		delete(s.destination, "schema")

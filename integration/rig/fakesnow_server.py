@@ -25,6 +25,10 @@ copy_into._source_urls = lambda source, files: [source + name for name in files]
 view = info_schema.SQL_CREATE_GLOBAL_INFORMATION_SCHEMA_COLUMNS_VIEW
 info_schema.SQL_CREATE_GLOBAL_INFORMATION_SCHEMA_COLUMNS_VIEW = view.replace(
     "COLLATION_NAME,", "6 AS DATETIME_PRECISION, COLLATION_NAME,"
+).replace(
+    # DuckDB's defaults cannot name a column, so UNICODE('...') is shown as what it quotes.
+    "columns.column_default AS",
+    r"regexp_replace(columns.column_default, '.*unicode\(''(.*)''\).*', '\1') AS",
 )
 
 from fakesnow.server import app, shared_fs  # noqa: E402 - it makes its database as it is imported

@@ -35,7 +35,7 @@ type Head struct {
 	Unpublished ledger.Ranges
 	HalfDone    bool
 	// Baseless, in the head that Commit returns, holds the records whose partial updates had
-	// no row to build on, and which that commit made dead letters. See [Head.Settled].
+	// no row to build on or outgrew it, and which that commit made dead letters. See [Head.Settled].
 	Baseless []record.DeadLetter
 }
 

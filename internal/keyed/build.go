@@ -14,6 +14,7 @@ type Builder struct {
 	Rows *batch.Batch
 
 	scratch [2]*batch.Batch
+	scales  map[*batch.Batch]func() error
 	rescue  batch.Rescue
 	// emptied holds the objects of which the newest patch may have taken the last rescued value.
 	emptied []expr.Path
@@ -22,6 +23,27 @@ type Builder struct {
 // NewBuilder returns a builder of rows of s.
 func NewBuilder(s *schema.Schema) *Builder {
 	return &Builder{Rows: batch.New(s), scratch: [2]*batch.Batch{batch.New(s), batch.New(s)}}
+}
+
+// Scale returns a test of whether a table holds the newest of rows.
+type Scale func(rows *batch.Batch) func() error
+
+// Weigh has Add test the row after each step from a new patch on, so that it does not matter which come together.
+func (b *Builder) Weigh(scale Scale) {
+	b.scales = map[*batch.Batch]func() error{}
+	for _, rows := range append(b.scratch[:], b.Rows) {
+		b.scales[rows] = scale(rows)
+	}
+}
+
+// OutgrownError is what Add returns, having added nothing, for a new patch with which the table cannot hold the row.
+type OutgrownError struct {
+	Patch Event
+	Cause error
+}
+
+func (e *OutgrownError) Error() string {
+	return "once this update is applied to its row, " + e.Cause.Error()
 }
 
 // value is one value of a column, or a null if column is nil.
@@ -48,6 +70,7 @@ func (v value) addTo(c *batch.Column) {
 // Add adds the row that an outcome's steps make. If the outcome reads the key's row, that is a row of base.
 func (b *Builder) Add(base *batch.Batch, row int32, steps []Event, rank Rank) error {
 	var built value
+	var patch *Event
 	for i, step := range steps {
 		changed, err := b.valuesOf(step, base, row)
 		if err != nil {
@@ -63,7 +86,15 @@ func (b *Builder) Add(base *batch.Batch, row int32, steps []Event, rank Rank) er
 			into.Truncate(0)
 		}
 		b.apply(into, built, changed, step, rank)
-		built = value{&into.Column, 0}
+		if built = (value{&into.Column, 0}); step.Op == Patch && step.earlier == nil {
+			patch = &steps[i]
+		}
+		if patch != nil && b.scales != nil {
+			if err := b.scales[into](); err != nil {
+				into.Truncate(into.Rows() - 1)
+				return &OutgrownError{*patch, err}
+			}
+		}
 	}
 	return nil
 }

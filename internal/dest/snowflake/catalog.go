@@ -53,6 +53,7 @@ func (d *database) Describe(ctx context.Context, c warehouse.Conn, n warehouse.N
 		}
 		column := describeColumn(row[4:])
 		column.Pinned = mentions(string(row[3]), column.Name)
+		column.Derived = slices.ContainsFunc(table.Columns, func(earlier warehouse.Column) bool { return mentions(column.Default, earlier.Name) })
 		table.Columns = append(table.Columns, column)
 	}
 	return table, nil

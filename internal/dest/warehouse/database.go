@@ -113,6 +113,8 @@ type Column struct {
 	// Default is the SQL of its default, as the catalog prints it. An Identity has none.
 	Default  string
 	Identity bool
+	// Derived means that its default is computed from earlier columns.
+	Derived bool
 	// Frozen means that no UPDATE can give it a value.
 	Frozen bool
 	// Pinned means that a key or constraint keeps it from being retyped or dropped.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"landfall/internal/batch"
+	"landfall/internal/decode"
 	"landfall/internal/dest/warehouse/held"
 	"landfall/internal/dest/warehouse/merge"
 	"landfall/internal/fault"
@@ -71,6 +72,7 @@ func (x *commit) mergeAll() (err error) {
 			}
 		}
 		m.Merge = merge.New(flush, x.Truncates)
+		m.Scale = func(rows *batch.Batch) func() error { return decode.Scale(x.Limits(), rows) }
 		if err := m.apply(); err != nil {
 			return err
 		}
@@ -106,12 +108,12 @@ func (m *merging) apply() error {
 	if err := m.giveBack(); err != nil {
 		return err
 	}
-	m.baseless = append(m.baseless, m.Baseless...)
 	built := &held.Rows{}
 	defer built.Close()
 	if err := m.build(built); err != nil {
 		return err
 	}
+	m.baseless = append(m.baseless, m.Baseless...)
 	if err := m.remember(); err != nil {
 		return err
 	}
@@ -234,7 +236,7 @@ func (m *merging) build(built *held.Rows) error {
 	}
 	var cells []Cell
 	for _, f := range m.to.Fields {
-		if c, listed := m.shape.Column(f.Physical); listed {
+		if c, listed := m.shape.Column(f.Physical); listed && !m.unnamed(f) {
 			cells = append(cells, m.cells("t", c)...)
 		} else {
 			cells = append(cells, Cell{Text: "NULL"})
@@ -310,12 +312,14 @@ func (m *merging) update(pick func(n int) bool, built *held.Rows) error {
 }
 
 // updateLoaded copies the rows of the temporary table, which are so many, over those of their keys.
-func (m *merging) updateLoaded(count int64, omitted omissions) error {
-	var sets []string
+func (m *merging) updateLoaded(count int64, omitted omissions) (err error) {
+	var sets, derived []string
 	table, from := Quote(m.into.Table), m.updates.Table.String()
 	for i, f := range m.to.Listed().Fields {
 		switch c, name := m.updates.Columns[i], Quote(f.Physical); {
 		case m.unnamed(f), c.Identity && (f.Key > 0 || omitted.has(i)):
+		case omitted.has(i) && c.Derived:
+			derived = append(derived, name+" = "+c.Default)
 		case omitted.has(i):
 			sets = append(sets, name+" = "+c.Default)
 		case !c.Frozen:
@@ -330,8 +334,14 @@ func (m *merging) updateLoaded(count int64, omitted omissions) error {
 			}
 		}
 	}
-	if sets == nil {
-		return nil
+	if sets != nil {
+		err = m.change(count, fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", m.into, strings.Join(sets, ", "), from, m.sameKey(table, from)))
 	}
-	return m.change(count, fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", m.into, strings.Join(sets, ", "), from, m.sameKey(table, from)))
+	// Each of these must see the new values, and no other table's columns.
+	for _, set := range derived {
+		if err == nil {
+			err = m.change(count, fmt.Sprintf("UPDATE %s SET %s WHERE EXISTS (SELECT 1 FROM %s WHERE %s)", m.into, set, from, m.sameKey(table, from)))
+		}
+	}
+	return err
 }

@@ -7,6 +7,7 @@
 package merge
 
 import (
+	"errors"
 	"iter"
 	"slices"
 
@@ -38,15 +39,17 @@ type Merge struct {
 	// Truncated says that the flush has a truncate. Once its rows are in, those of the table
 	// that the truncates remove must go.
 	Truncated bool
-	// Baseless, after Decide, holds the patches that became dead letters.
+	// Scale, if set, makes a dead letter of each patch that outgrows its row.
+	Scale keyed.Scale
+	// Baseless, after Build, holds the patches that became dead letters.
 	Baseless []record.DeadLetter
 	// Unforeseen, after Decide, says that a key is Based which Keys did not mark so. It does from then on.
 	Unforeseen bool
 
 	*Flush
-	truncates keyed.Truncates
-	outcomes  []outcome
-	memories  []memory
+	folder   keyed.Folder
+	outcomes []outcome
+	memories []memory
 }
 
 type outcome struct {
@@ -57,8 +60,9 @@ type outcome struct {
 	row    int32
 	built  *building
 	// based says that the old row must be read, for built or for spares.
-	based  bool
-	spares []keyed.Event
+	based bool
+	// waits says that it has not been read yet.
+	waits bool
 }
 
 type building struct {
@@ -73,7 +77,7 @@ func New(flush *Flush, truncates keyed.Truncates) *Merge {
 	for _, e := range flush.truncations {
 		truncates.Add(e.Rank)
 	}
-	return &Merge{Flush: flush, truncates: truncates, Past: make([]keyed.Past, len(flush.keys)), Truncated: len(flush.truncations) > 0}
+	return &Merge{Flush: flush, folder: keyed.Folder{Truncates: truncates}, Past: make([]keyed.Past, len(flush.keys)), Truncated: len(flush.truncations) > 0}
 }
 
 func field(name string, kind schema.Kind) schema.Field {
@@ -149,31 +153,75 @@ func drain(b *batch.Batch, yield func(*batch.Batch, error) bool) (more bool) {
 	return b.Rows() == 0 || yield(b, nil)
 }
 
-// Decide folds each key's changes into its past.
+// Decide folds each key's changes into its past. What it says of a key that is Based is final only after Build.
 func (m *Merge) Decide() error {
-	folder, b := keyed.Folder{Truncates: m.truncates}, keyed.NewBuilder(m.schema)
+	b := m.newBuilder()
 	m.outcomes = make([]outcome, len(m.keys))
 	for n, events := range m.keys {
-		out, o := folder.Fold(m.Past[n], events), &m.outcomes[n]
-		o.removes, o.based, o.spares = out.Removes && m.Past[n].HasRow, out.ReadsRow, slices.Clone(out.Spares)
-		for _, rank := range out.Remember {
-			m.memories = append(m.memories, memory{events[0].Key, rank})
+		if err := m.settle(b, nil, 0, n); err != nil {
+			return err
 		}
-		for _, e := range out.Baseless {
-			m.Baseless = append(m.Baseless, e.Partial.Letter)
+		if b.Rows.Rows() > 0 {
+			b.Rows.Truncate(0) // it was made only to be weighed
 		}
-		if e := out.Whole(); e != nil {
-			o.whole, o.source, o.row = true, e.Source, e.Row
-		} else if len(out.Steps) > 0 {
-			o.built = &building{slices.Clone(out.Steps), out.Rank}
-		}
-		if o.based {
-			m.Unforeseen = m.Unforeseen || !slices.ContainsFunc(events, buildsOnRow)
-		} else if err := m.keepSpares(b, nil, 0, n); err != nil {
+		m.Unforeseen = m.Unforeseen || m.Based(n) && !slices.ContainsFunc(events, buildsOnRow)
+	}
+	return nil
+}
+
+func (m *Merge) newBuilder() *keyed.Builder {
+	b := keyed.NewBuilder(m.schema)
+	if m.Scale != nil {
+		b.Weigh(m.Scale)
+	}
+	return b
+}
+
+// settle works out a key's outcome, and builds its row. One that needs the old row is left unfinished until bases has that.
+func (m *Merge) settle(b *keyed.Builder, bases *batch.Batch, row int32, n int) error {
+	out, o := m.folder.Fold(m.Past[n], m.keys[n]), &m.outcomes[n]
+	*o = outcome{removes: out.Removes && m.Past[n].HasRow, based: out.ReadsRow || bases != nil}
+	if e := out.Whole(); e != nil {
+		o.whole, o.source, o.row = true, e.Source, e.Row
+	} else if len(out.Steps) > 0 {
+		o.built = &building{slices.Clone(out.Steps), out.Rank}
+	}
+	if o.waits = out.ReadsRow && bases == nil; o.waits {
+		return nil
+	}
+	if o.built != nil {
+		err := b.Add(bases, row, out.Steps, out.Rank)
+		if outgrown, ok := errors.AsType[*keyed.OutgrownError](err); ok {
+			m.refuse(n, outgrown)
+			return m.settle(b, bases, row, n)
+		} else if err != nil {
 			return err
 		}
 	}
+	for _, e := range out.Baseless {
+		m.Baseless = append(m.Baseless, e.Partial.Letter)
+	}
+	for _, e := range out.Spares {
+		spare, err := b.Spare(bases, row, e)
+		if err != nil {
+			return err
+		}
+		out.Remember = append(out.Remember, spare)
+	}
+	for _, rank := range out.Remember {
+		m.memories = append(m.memories, memory{m.keys[n][0].Key, rank})
+	}
 	return nil
+}
+
+// refuse makes a patch a dead letter, and so a gap in its key's changes.
+func (m *Merge) refuse(n int, outgrown *keyed.OutgrownError) {
+	patch := outgrown.Patch
+	letter := patch.Partial.Letter
+	letter.Reason = outgrown.Error()
+	m.Baseless = append(m.Baseless, letter)
+	i := slices.IndexFunc(m.keys[n], func(e keyed.Event) bool { return e.Partial == patch.Partial })
+	m.keys[n][i].Change = keyed.Change{Op: keyed.Gap}
 }
 
 // Removes reports whether the key has a row, which goes.
@@ -228,7 +276,7 @@ func used(c *batch.Column) int {
 // their rows under [BaseSchema] and may hold others. A batch is valid until the next.
 func (m *Merge) Build(old iter.Seq2[*batch.Batch, error]) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
-		b := keyed.NewBuilder(m.schema)
+		b := m.newBuilder()
 		for bases, err := range old {
 			if err != nil {
 				yield(nil, err)
@@ -236,7 +284,10 @@ func (m *Merge) Build(old iter.Seq2[*batch.Batch, error]) iter.Seq2[*batch.Batch
 			}
 			bases.MarkAll() // a null that the table holds stays one
 			for row, n := range bases.Child(NumberColumn).Ints {
-				if err := m.buildOn(b, bases, int32(row), int(n)); err != nil {
+				if !m.outcomes[n].waits {
+					continue
+				}
+				if err := m.settle(b, bases, int32(row), int(n)); err != nil {
 					yield(nil, err)
 					return
 				}
@@ -246,25 +297,6 @@ func (m *Merge) Build(old iter.Seq2[*batch.Batch, error]) iter.Seq2[*batch.Batch
 			}
 		}
 	}
-}
-
-func (m *Merge) buildOn(b *keyed.Builder, bases *batch.Batch, row int32, n int) error {
-	if err := m.keepSpares(b, bases, row, n); err != nil || !m.Builds(n) {
-		return err
-	}
-	return b.Add(bases, row, m.outcomes[n].built.steps, m.outcomes[n].built.rank)
-}
-
-func (m *Merge) keepSpares(b *keyed.Builder, bases *batch.Batch, row int32, n int) error {
-	for _, e := range m.outcomes[n].spares {
-		spare, err := b.Spare(bases, row, e)
-		if err != nil {
-			return err
-		}
-		m.memories = append(m.memories, memory{m.keys[n][0].Key, spare})
-	}
-	m.outcomes[n].spares = nil
-	return nil
 }
 
 // Remembered returns, after Build, the ranks that the table must remember, under [RankSchema].

@@ -11,7 +11,7 @@ func (m *Merge) RevisitRows(rows *batch.Batch) error {
 	var touched []int32
 	columns := keyed.ColumnsOf(rows)
 	for row := range rows.Slots {
-		if m.truncates.Touches(columns.Rank(row)) {
+		if m.folder.Truncates.Touches(columns.Rank(row)) {
 			touched = append(touched, row)
 		}
 	}
@@ -28,7 +28,7 @@ func (m *Merge) RevisitRows(rows *batch.Batch) error {
 func (m *Merge) RevisitRemembered(ranks *batch.Column) error {
 	b := keyed.NewBuilder(m.schema)
 	for i := range ranks.At {
-		if rank := ranks.BytesAt(i); m.truncates.Touches(rank) {
+		if rank := ranks.BytesAt(i); m.folder.Truncates.Touches(rank) {
 			if err := b.AddKeyOf(rank); err != nil {
 				return err
 			}
