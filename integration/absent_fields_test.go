@@ -28,3 +28,24 @@ func TestPostgresPlaceholderExcusesOnlyItsOwnNotNullColumn(t *testing.T) {
 	p.load(rig.Counts{Read: 3, Loaded: 2, Rows: 2, DeadLetters: 1})
 	p.sql("SELECT bio, n FROM t", "long|2")
 }
+
+func TestPostgresGivesNoDefaultToEmptyText(t *testing.T) {
+	for format, value := range map[string]string{"csv": "id,n\n\"1\",\"\"\n", "xml": "<r><id>1</id><n/></r>"} {
+		t.Run(format, func(t *testing.T) {
+			p := newPGPipeline(t, 1, "format.value="+format)
+			p.sql("CREATE TABLE t (id int, n int DEFAULT 7)")
+			p.produce(value)
+			p.load(clean(1))
+			p.sql("SELECT id, n FROM t", "1|")
+		})
+	}
+}
+
+func TestPostgresBlankNullsLeaveDefaultsToAbsentFields(t *testing.T) {
+	p := newPGPipeline(t, 1, "blank_nulls=true")
+	p.sql("CREATE TABLE t (id int, a text, b text DEFAULT 'b', c text NOT NULL DEFAULT 'c')")
+	p.produce(`{"id":1}`, `{"id":2,"a":null,"b":null,"c":null}`, `{"id":3,"b":"x"}`)
+	p.load(clean(3))
+	p.sql("SELECT quote_nullable(a), quote_nullable(b), c FROM t ORDER BY id", "''|'b'|c", "''|''|", "''|'x'|c")
+	p.says("audit --deep")
+}

@@ -169,6 +169,18 @@ func TestDatabricksKeyedUpdatesLeaveTheUsersColumns(t *testing.T) {
 	b.expect(query, "1 edited", "2 edited", "3 kafka")
 }
 
+func TestDatabricksBlankNullsNameNoColumn(t *testing.T) {
+	b := newManaged(t, rig.OnDuckDB)
+	b.flags = append(b.flags, "--set", "primary_key=id", "--set", "blank_nulls=true")
+	b.SQL(t, "CREATE TABLE @t (id BIGINT, a STRING, b STRING, note STRING NOT NULL, origin STRING DEFAULT 'kafka') USING DELTA")
+	b.produce(`{"id":1}`)
+	b.load(clean(1))
+	b.SQL(t, "UPDATE @t SET a = 'mine', b = 'mine', note = 'mine'")
+	b.produce(`{"id":1,"a":null,"b":""}`, `{"id":2}`)
+	b.load(clean(2))
+	b.expect("SELECT concat_ws('|', a, b, note, origin) AS v FROM @t ORDER BY id", "||mine|kafka", "|||kafka")
+}
+
 func TestDatabricksKeyedTruncateKeepsTheLastValueOfEachColumn(t *testing.T) {
 	b := newManaged(t, rig.OnDuckDB, "strategy=truncate")
 	b.flags = append(b.flags, "--set", "primary_key=id", "--set", "flush.size=1B")

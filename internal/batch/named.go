@@ -26,10 +26,18 @@ func (n Named) With(s *schema.Schema, source Seq) (Named, error) {
 		}
 		marks := rows.Marks()
 		for _, c := range rows.Children {
-			if mark := marks[c.Field.Name]; (len(c.At) > 0 || mark != nil && len(mark.At) > 0) && n.Lacks(c.Field) {
+			if c.given(marks[c.Field.Name]) && n.Lacks(c.Field) {
 				n = append(slices.Clip(n), c.Field.Name)
 			}
 		}
 	}
 	return n, nil
+}
+
+// given reports whether any record had c's field. Empty text with no mark is a blank for an absent one.
+func (c *Column) given(mark *Column) bool {
+	if mark == nil {
+		return len(c.At) > 0
+	}
+	return len(mark.At) > 0 || len(c.At) > 0 && (c.Kind != schema.String || c.BytesFrom(0) > 0)
 }

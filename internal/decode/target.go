@@ -48,7 +48,11 @@ func newTarget(d *Decoder, s *schema.Schema, row *plan.Row) *target {
 	marks := t.rows.Marks()
 	for _, c := range t.rows.Children {
 		if mark := marks[c.Field.Name]; mark != nil {
-			t.marked = append(t.marked, marked{c, mark, d.config.Limits.NotNull[c.Field.Name]})
+			m := marked{Column: c, mark: mark, notNull: d.config.Limits.NotNull[c.Field.Name]}
+			if i := slices.Index(t.blanks, c); i >= 0 && d.config.Limits.Filled[c.Field.Name] {
+				t.blanks, m.blanksNull = slices.Delete(t.blanks, i, i+1), true
+			}
+			t.marked = append(t.marked, m)
 		}
 	}
 	return t
@@ -65,6 +69,21 @@ type marked struct {
 	*batch.Column
 	mark    *batch.Column
 	notNull bool
+	// blanksNull means that only a null becomes empty text, as an absent field gets the column's default.
+	blanksNull bool
+}
+
+// settleText comes before blanks are filled in. It marks the record's own empty text, which would else pass for one.
+func (c marked) settleText(row int32) {
+	switch {
+	case c.Kind != schema.String:
+	case !c.Filled():
+		if c.blanksNull && c.mark.Marked(row) {
+			c.AddBytes(nil)
+		}
+	case len(c.BytesAt(len(c.At)-1)) == 0:
+		c.mark.Mark()
+	}
 }
 
 // markUnchanged keeps defaults from the fields that a change event has, though without their values.
@@ -137,6 +156,9 @@ func (t *target) finish(rescue *batch.Rescue, partial *keyed.Partial) error {
 			return &plan.Misfit{Path: firstPath(rescue), Problem: "fits no column, and the table has no " + schema.RescuedColumn + " column"}
 		}
 		t.rescued.AddBytes(json)
+	}
+	for _, c := range t.marked {
+		c.settleText(t.rows.Slots - 1)
 	}
 	for _, c := range t.blanks {
 		c.FillBlanks()

@@ -31,6 +31,7 @@ func (c *column) put(n *Node, f expr.Form, value []byte) {
 		return
 	}
 	if f == expr.Loose && len(value) == 0 && n.column.Kind != schema.String {
+		n.mark.Mark()
 		return // as <count/> and "" say that there is no count
 	}
 	if c.declared != nil {
