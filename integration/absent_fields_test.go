@@ -49,3 +49,14 @@ func TestPostgresBlankNullsLeaveDefaultsToAbsentFields(t *testing.T) {
 	p.sql("SELECT quote_nullable(a), quote_nullable(b), c FROM t ORDER BY id", "''|'b'|c", "''|''|", "''|'x'|c")
 	p.says("audit --deep")
 }
+
+func TestPostgresBlankNullsNameNoColumn(t *testing.T) {
+	p := newPGPipeline(t, 1, "primary_key=id", "blank_nulls=true")
+	p.sql("CREATE TABLE t (id int PRIMARY KEY, a text, b text, note text NOT NULL, source text DEFAULT 'kafka')")
+	p.produce(`{"id":1}`)
+	p.load(clean(1))
+	p.sql("UPDATE t SET a = 'mine', b = 'mine', note = 'mine'")
+	p.produce(`{"id":1,"a":null,"b":""}`, `{"id":2}`)
+	p.load(clean(2))
+	p.sql("SELECT a || b, note, source FROM t ORDER BY id", "|mine|kafka", "||kafka")
+}

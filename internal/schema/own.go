@@ -69,7 +69,7 @@ func HistoryFields() []Field {
 
 // NullsColumn tells a null from an absent field, where a database treats them differently. It is
 // an Unlisted struct with a mark for each such column, which is set if the record has the field
-// and the column is null all the same.
+// and the column is null all the same, or holds empty text.
 const NullsColumn = "_landfall_nulls"
 
 // WithNulls returns s with a mark in [NullsColumn] for each column that pick picks.

@@ -23,26 +23,13 @@ func (c Column) filled() bool {
 }
 
 // unnamed reports whether f's column is still the user's.
-func (st *state) unnamed(f schema.Field) bool {
-	return f.AnyCase && f.Key == 0 && !slices.Contains(st.Named, f.Name)
-}
+func (st *state) unnamed(f schema.Field) bool { return st.Named.Lacks(f) }
 
 // noteNamed looks at all of a keyed commit's rows, so that it does not matter which of them win.
-func (x *commit) noteNamed() error {
+func (x *commit) noteNamed() (err error) {
 	for _, note := range x.c.Staged {
-		if !x.to.Keyed() || !slices.ContainsFunc(x.to.Fields, x.unnamed) {
-			break
-		}
-		for rows, err := range note.(*staged).rows.Batches(x.to) {
-			if err != nil {
-				return err
-			}
-			marks := rows.Marks()
-			for _, c := range rows.Children {
-				if mark := marks[c.Field.Name]; (len(c.At) > 0 || mark != nil && len(mark.At) > 0) && x.unnamed(c.Field) {
-					x.Named = append(slices.Clip(x.Named), c.Field.Name)
-				}
-			}
+		if x.Named, err = x.Named.With(x.to, note.(*staged).rows.Batches(x.to)); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"landfall/internal/batch"
 	"landfall/internal/dest/stored"
 	"landfall/internal/fault"
 	"landfall/internal/keyed"
@@ -47,7 +48,7 @@ type state struct {
 	Letters   int64           `json:"last_letter,omitempty"`
 	Truncates keyed.Truncates `json:"truncates,omitempty"`
 	// Named lists the fields of columns that the user made in a keyed table, once a record has had them.
-	Named []string `json:"named,omitempty"`
+	Named batch.Named `json:"named,omitempty"`
 	// Remembers says that the table of keys may have rows. Forgot is when the old ones last went.
 	Remembers bool      `json:"remembers,omitempty"`
 	Forgot    time.Time `json:"forgot,omitzero"`
