@@ -38,7 +38,8 @@ func footerRows(st store.Store, name string) (int64, error) {
 		return 0, err
 	}
 	defer object.Close()
-	file, err := parquet.OpenFile(object, object.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true))
+	file, err := parquet.OpenFile(object, object.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
+		parquet.SkipMagicBytes(true), parquet.OptimisticRead(true), parquet.ReadBufferSize(32<<10)) // in one request, as the cores are shared
 	if err != nil {
 		return 0, err
 	}
