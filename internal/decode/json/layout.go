@@ -18,6 +18,8 @@ type layout struct {
 	misses, untried int
 }
 
+func (l *layout) serves() bool { return l.misses == 0 && l.untried == 0 }
+
 func (l *layout) miss() {
 	const mostMisses, rest = 32, 1024
 	if l.misses++; l.misses == mostMisses {
@@ -50,6 +52,8 @@ func newStep(text []byte, to *place) step {
 	tight := appendTight(make([]byte, 0, scalar.Short), text) // with the room that AppendShort reads
 	return step{plan.KeyAt(head[:]), plan.KeyMask(size), bytes.Clone(text), tight, to}
 }
+
+func (s *step) spaced() bool { return len(s.tight) < len(s.text) }
 
 // stepInto returns the longest step that data begins with, or nil.
 func (p *place) stepInto(data []byte) *step {

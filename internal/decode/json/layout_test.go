@@ -55,6 +55,9 @@ func checkLearningChangesNothing(t interface{ Fatalf(string, ...any) }, values .
 			if text != nil && ordinary != Ordinary(text) && bytes.Count(text, []byte(":")) <= 64 {
 				t.Fatalf("whether %s is ordinary was judged as %v", value, ordinary)
 			}
+			if glid := taught.layout.start.glide([]byte(value), 0); glid != failed && (glid != end || !ordinary || string(text) != value[:end]) {
+				t.Fatalf("%s was taken as it stands to %d; want %s to %d, ordinary: %v", value, glid, text, end, ordinary)
+			}
 			taught.learn(value)
 		}
 	}
@@ -108,6 +111,14 @@ func TestALayoutKnowsOtherScalarsAndLongerLists(t *testing.T) {
 	c.learn(`{"id": 1, "items": [{"sku": "a", "at": {}}, {"sku": "b", "at": {}}]}`)
 	if value := `{"id": "é", "items": [{"sku": "\u00e9", "at": {}}, {"sku": -2.5e0, "at": {}}, {"sku": true, "at": {}}]}`; !c.knows(value) {
 		t.Errorf("%s is not known", value)
+	}
+}
+
+func TestATightValueOfPlainScalarsIsTakenAtOnce(t *testing.T) {
+	var c column
+	c.learn(`{"a":[1,2],"b":"x"}`)
+	if value := `{"a":[true,false,null,"y"],"b":-0.5}`; c.layout.start.glide([]byte(value+",1"), 0) != len(value) {
+		t.Errorf("%s is not", value)
 	}
 }
 

@@ -17,6 +17,12 @@ func (s *Scanner) whole(i int, n *plan.Node, depth int) (end int, told bool) {
 		l = &layout{}
 		n.Habit = l
 	}
+	if l.serves() {
+		if end := l.start.glide(s.data, i); end != failed {
+			n.Whole(s.data[i:end], true)
+			return end, true
+		}
+	}
 	text, ordinary, end := s.tightText(i, l, depth)
 	if text != nil {
 		n.Whole(text, ordinary)
@@ -51,6 +57,41 @@ func (s *Scanner) tightText(i int, l *layout, depth int) (text []byte, ordinary 
 	return s.data[i:end], ordinary, end
 }
 
+// glide is a faster follow for a value that is ordinary and can stand as it is. It returns its end, or else failed.
+//
+//go:noinline // apart, its few variables stay in registers
+func (p *place) glide(data []byte, i int) int {
+	for {
+		step := p.stepInto(data[i:])
+		if step == nil || step.spaced() {
+			return failed
+		}
+		next := i + len(step.text)
+		if p = step.to; p == nil {
+			return next
+		} else if next == len(data) {
+			return failed
+		}
+		switch data[next] {
+		case '"':
+			if i = plainEnd(data, next+1) + 1; i > len(data) || data[i-1] != '"' {
+				return failed
+			}
+		case 't':
+			i = wordEnd(data, next, "true")
+		case 'f':
+			i = wordEnd(data, next, "false")
+		case 'n':
+			i = wordEnd(data, next, "null")
+		default:
+			i = decimalEnd(data, next)
+		}
+		if i == next {
+			return failed
+		}
+	}
+}
+
 // follow reads the value at i by known steps. If they lead to its end, it returns the value's
 // tight text and that end. If not, it returns their last place and its index.
 func (s *Scanner) follow(at *place, i int) (text []byte, ordinary bool, stuck *place, stop int) {
@@ -63,7 +104,7 @@ func (s *Scanner) follow(at *place, i int) (text []byte, ordinary bool, stuck *p
 			return nil, false, at, i
 		}
 		next := i + len(step.text)
-		if len(step.tight) < len(step.text) {
+		if step.spaced() {
 			s.tight, copied = scalar.AppendShort(scalar.AppendShort(s.tight, data[copied:i]), step.tight), next
 		}
 		switch {
