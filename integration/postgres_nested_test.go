@@ -4,10 +4,7 @@ package integration
 
 import (
 	"fmt"
-	"slices"
 	"testing"
-
-	"landfall/integration/rig"
 )
 
 func mongoInsert(id int, fields string) string {
@@ -59,37 +56,4 @@ func TestPostgresUpdatesAColumnThatIsNamedInAnotherCase(t *testing.T) {
 	p.produce(mongoInsert(1, `"userId":1`), mongoUpdate(1, `"updatedFields":{"userId":7}`))
 	p.load(clean(2))
 	p.sql("SELECT userid FROM t", "7")
-}
-
-// Each event fits a page, and two together do not. A text of 20 bytes is too short to be moved out.
-func TestPostgresUpdateThatOutgrowsItsRowIsADeadLetter(t *testing.T) {
-	t.Parallel()
-	fields := func(prefix string) (text string) {
-		for i := range 200 {
-			text += fmt.Sprintf(`,"%s%d":"%020d"`, prefix, i, i)
-		}
-		return text[1:]
-	}
-	events := []string{
-		mongoInsert(1, fields("a")), mongoUpdate(1, `"updatedFields":{"a0":"fits"}`), mongoUpdate(1, `"updatedFields":{`+fields("b")+`}`),
-		mongoUpdate(1, `"updatedFields":{"a0":"follows"}`), mongoInsert(2, `"a0":"next"`),
-	}
-	for _, step := range []int{1, 2, len(events)} {
-		t.Run(fmt.Sprint(step), func(t *testing.T) {
-			p := newPGPipeline(t, 1, "cdc=mongodb")
-			for some := range slices.Chunk(events, step) {
-				p.produce(some...)
-				p.says("load")
-			}
-			p.sql("SELECT _id, a0, b0, _kafka_offset FROM t ORDER BY _id", "1|fits||1", "2|next||4")
-			p.says("dead list", "wider than the destination holds", "no row to take them from")
-			p.says("audit --deep")
-			rig.Run(t, p.args("dead", "replay")...)
-			p.sql("SELECT a0, b0 FROM t WHERE _id = 1", "fits|")
-			p.says("dead list", "wider than the destination holds")
-			p.produce(mongoInsert(1, `"a0":"whole"`), mongoUpdate(1, `"updatedFields":{"b0":"again"}`))
-			p.load(clean(2))
-			p.sql("SELECT a0, b0 FROM t WHERE _id = 1", "whole|again")
-		})
-	}
 }

@@ -177,4 +177,5 @@ func rescuedValuesAddUp(s *site) {
 		s.Fatalf("load reported %+v", counts)
 	}
 	s.expect("SELECT COUNT(*) FROM {}.orders", "2")
+	rig.Succeed(s, "audit", "--deep", s.file(cdc))
 }

@@ -2,8 +2,10 @@ package audit
 
 import (
 	"context"
+	"errors"
 	"slices"
 
+	"landfall/internal/decode"
 	"landfall/internal/keyed"
 	"landfall/internal/record"
 )
@@ -211,8 +213,11 @@ func (w *winners) digestOf(ctx context.Context, h *history, steps []keyed.Event,
 		}
 		full[i].Change, full[i].Rows, full[i].Row = made.Changes[0], made.Rows.Clone(), 0
 	}
-	built := keyed.NewBuilder(full[0].Rows.Schema)
-	if err := built.Add(nil, 0, full, h.rows[0].rank); err != nil {
+	built := keyed.NewBuilder(full[0].Rows.Schema).Weigh(decode.Scale(w.Decode.Limits))
+	err := built.Add(nil, 0, full, h.rows[0].rank)
+	if _, outgrown := errors.AsType[*keyed.OutgrownError](err); outgrown {
+		return 0, nil // which is no row's digest
+	} else if err != nil {
 		return 0, err
 	}
 	return w.digester.rows(built.Rows, &w.Decode)[0], nil

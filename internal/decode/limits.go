@@ -54,6 +54,8 @@ func newGuard(limits schema.Limits, rows *batch.Batch, declared []plan.Declared)
 		case c.Field.Own && c.Field.Name == schema.RescuedColumn:
 			g.rescued = one
 			continue
+		case c.Field.Name == schema.NullsColumn && c.Field.Own: // which is never stored
+			continue
 		case one.rule.Test != nil, one.misnamed != nil, c.Kind.Nested() && limits.MaxNested > 0:
 			g.guarded = append(g.guarded, one)
 		case limits.MaxBytes > 0 && (c.Kind.Text() || c.Kind == schema.Binary):

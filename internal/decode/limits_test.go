@@ -140,3 +140,16 @@ func TestANameWithNULIsRescuedWithItsObject(t *testing.T) {
 	const good, bad = `{"o":{"l":[{"a":1}]}}`, `{"o":{"l":[{"a":1,"k\u0000":"x"},{"a":2}]}}`
 	equal(t, "rescued", outcomes(t, config, good, bad, good), "-\n"+bad+"\n-")
 }
+
+func TestScaleCountsRescuedValuesOnce(t *testing.T) {
+	config := changing(t, "id:long", nil)
+	config.Limits.Rule, config.Limits.MaxBytes = picky.Rule, 1000
+	result := mustDecode(t, newDecoder(t, config, nil).NewWorker(),
+		runOf(`{"id":1,"s":"`+strings.Repeat("x", 600)+`"}`, `{"id":2,"s":"!`+strings.Repeat("x", 600)+`"}`))
+	if result.Rows.Rows() != 2 {
+		t.Fatalf("the letters are %v", result.Letters)
+	}
+	if err := decode.Scale(config.Limits)(result.Rows)(); err != nil {
+		t.Errorf("a row that fitted is refused: %v", err)
+	}
+}

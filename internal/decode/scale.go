@@ -4,34 +4,45 @@ import (
 	"fmt"
 
 	"landfall/internal/batch"
+	"landfall/internal/keyed"
 	"landfall/internal/schema"
 )
 
-// Scale returns a test of the newest of rows, whose values each fitted when they came, against
-// the limits on them together. It is for a row that partial updates have made.
-func Scale(limits schema.Limits, rows *batch.Batch) func() error {
+// Scale holds a row that partial updates have made, of values that each fitted, to the limits on
+// them together. As in a row that came whole, it rescues what is too much, where that helps.
+func Scale(limits schema.Limits) keyed.Scale {
 	ruleOf := limits.Rule
+	if ruleOf == nil {
+		return nil
+	}
 	limits.Rule = func(schema.Field) schema.Rule { return schema.Rule{} }
-	g := newGuard(limits, rows, nil)
-	for _, columns := range [][]guarded{g.guarded, g.wide} {
-		for i := range columns {
-			columns[i].declared = true // so that nothing is taken out of the row
+	return func(rows *batch.Batch) func() error {
+		g := newGuard(limits, rows, nil)
+		rescued := g.rescued.Column
+		for _, columns := range [][]guarded{g.guarded, g.wide} {
+			for i := range columns {
+				c := &columns[i]
+				c.declared = c.declared || rescued == nil || c.Field.Required || limits.NotNull[c.Field.Name]
+			}
 		}
-	}
-	var rescue batch.Rescue
-	var rule schema.Rule
-	rescued := g.rescued.Column
-	if rescued != nil {
-		rule = ruleOf(rescued.Field)
-	}
-	return func() error {
-		if rescue.Reset(nil); rescued != nil && rescued.Filled() {
-			last := len(rescued.At) - 1
-			if problem := test(rescued, last, rule); problem != "" {
+		var rescue batch.Rescue
+		if rescued == nil {
+			return func() error { return g.check(&rescue) }
+		}
+		rule := ruleOf(rescued.Field)
+		return func() error {
+			if rescue.Reset(nil); rescued.Filled() {
+				rescue.Reset(rescued.BytesAt(len(rescued.At) - 1))
+				rescued.Truncate(len(rescued.At) - 1)
+			}
+			if err := g.check(&rescue); err != nil || len(rescue.JSON()) == 0 {
+				return err
+			}
+			rescued.AddBytes(rescue.JSON())
+			if problem := test(rescued, len(rescued.At)-1, rule); problem != "" {
 				return fmt.Errorf("%s %s", schema.RescuedColumn, problem)
 			}
-			rescue.Reset(rescued.BytesAt(last))
+			return nil
 		}
-		return g.check(&rescue)
 	}
 }

@@ -5,6 +5,7 @@ import (
 
 	"landfall/internal/batch"
 	"landfall/internal/expr"
+	"landfall/internal/record"
 	"landfall/internal/schema"
 )
 
@@ -25,18 +26,19 @@ func NewBuilder(s *schema.Schema) *Builder {
 	return &Builder{Rows: batch.New(s), scratch: [2]*batch.Batch{batch.New(s), batch.New(s)}}
 }
 
-// Scale returns a test of whether a table holds the newest of rows.
+// Scale returns a function that makes the newest of rows fit a table, or says why it cannot.
 type Scale func(rows *batch.Batch) func() error
 
-// Weigh has Add test the row after each step from a new patch on, so that it does not matter which come together.
-func (b *Builder) Weigh(scale Scale) {
-	b.scales = map[*batch.Batch]func() error{}
-	for _, rows := range append(b.scratch[:], b.Rows) {
-		b.scales[rows] = scale(rows)
+// Weigh has Add use scale, unless that is nil. It does so after each step from a patch that is
+// new to the row, so that it does not matter which come together.
+func (b *Builder) Weigh(scale Scale) *Builder {
+	if scale != nil {
+		b.scales = map[*batch.Batch]func() error{b.Rows: scale(b.Rows), b.scratch[0]: scale(b.scratch[0]), b.scratch[1]: scale(b.scratch[1])}
 	}
+	return b
 }
 
-// OutgrownError is what Add returns, having added nothing, for a new patch with which the table cannot hold the row.
+// OutgrownError is what Add returns, having added nothing, for a patch with which the table cannot hold the row.
 type OutgrownError struct {
 	Patch Event
 	Cause error
@@ -44,6 +46,13 @@ type OutgrownError struct {
 
 func (e *OutgrownError) Error() string {
 	return "once this update is applied to its row, " + e.Cause.Error()
+}
+
+// Letter returns what the patch's record becomes. One that the table remembered is a dead letter already.
+func (e *OutgrownError) Letter() (letter record.DeadLetter, isNew bool) {
+	letter = e.Patch.Partial.Letter
+	letter.Reason = e.Error()
+	return letter, e.Patch.earlier == nil
 }
 
 // value is one value of a column, or a null if column is nil.
@@ -86,7 +95,7 @@ func (b *Builder) Add(base *batch.Batch, row int32, steps []Event, rank Rank) er
 			into.Truncate(0)
 		}
 		b.apply(into, built, changed, step, rank)
-		if built = (value{&into.Column, 0}); step.Op == Patch && step.earlier == nil {
+		if built = (value{&into.Column, 0}); step.Op == Patch && (step.earlier == nil || step.earlier.waiting) {
 			patch = &steps[i]
 		}
 		if patch != nil && b.scales != nil {

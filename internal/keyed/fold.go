@@ -64,10 +64,14 @@ type Folder struct {
 // Fold says what events, in any order, do to a key. The outcome is valid until the next call.
 //
 // The row is the highest whole change, if that is an upsert that no delete came after; then
-// the patches that outrank it; and then a soft delete that outranks or follows them.
-func (f *Folder) Fold(past Past, events []Event) *Outcome {
+// the patches that outrank it; and then a soft delete that outranks or follows them. The
+// patches that are refused count as gaps.
+func (f *Folder) Fold(past Past, events []Event, refused ...*OutgrownError) *Outcome {
 	f.out = Outcome{Steps: f.out.Steps[:0], Remember: f.out.Remember[:0], Spares: f.out.Spares[:0], Baseless: f.out.Baseless[:0]}
 	f.gather(past, events, f.Truncates)
+	for _, e := range refused {
+		f.refuse(e.Patch.Rank)
+	}
 	f.weed(f.Truncates)
 	f.place()
 	f.block()
@@ -178,7 +182,7 @@ func (f *Folder) eventOf(c *change) Event {
 	}
 	e := Event{Change: Change{c.op, c.partial}, earlier: inOldRow}
 	if c.saved != nil {
-		e.earlier = &earlier{c.saved}
+		e.Rank, e.earlier = c.toRemember(), &earlier{c.saved, !c.inRow}
 	} else {
 		f.out.ReadsRow = true
 	}

@@ -150,6 +150,17 @@ func (h *history) gather(past Past, events []Event, truncates Truncates) {
 	})
 }
 
+// refuse makes a gap of each copy of a patch.
+func (h *history) refuse(patch Rank) {
+	var s stamp
+	s.read(patch)
+	for _, c := range h.changes {
+		if bytes.Equal(c.arrival, s.arrival) {
+			c.op = Gap
+		}
+	}
+}
+
 // weed leaves each change once, leaves out those that count for nothing, and marks the undone.
 func (h *history) weed(truncates Truncates) {
 	kept := h.changes[:0]

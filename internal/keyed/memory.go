@@ -38,7 +38,11 @@ func (r *Reach) Join(other Reach) {
 func (r Reach) Holds(letter int64) bool { return r.Ordered || letter <= r.Highest }
 
 // earlier says where the table has a change's values: as savedValues, or else in the key's row.
-type earlier struct{ saved []byte }
+type earlier struct {
+	saved []byte
+	// waiting says that they are not in the row as well.
+	waiting bool
+}
 
 var inOldRow = &earlier{}
 
@@ -103,7 +107,7 @@ func (b *Builder) Spare(base *batch.Batch, row int32, spare Event) (Rank, error)
 // that a truncate touches. It adds none if that change came before the key had columns.
 func (b *Builder) AddKeyOf(remembered Rank) error {
 	var s stamp
-	from, err := b.valuesOf(Event{earlier: &earlier{s.read(remembered)}}, nil, 0)
+	from, err := b.valuesOf(Event{earlier: &earlier{saved: s.read(remembered)}}, nil, 0)
 	if key := b.Rows.Schema.Key(); err != nil || len(key) == 0 || len(from.column.Child(key[0].Name).At) == 0 {
 		return err
 	}

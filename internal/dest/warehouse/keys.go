@@ -72,7 +72,7 @@ func (x *commit) mergeAll() (err error) {
 			}
 		}
 		m.Merge = merge.New(flush, x.Truncates)
-		m.Scale = func(rows *batch.Batch) func() error { return decode.Scale(x.Limits(), rows) }
+		m.Scale = decode.Scale(x.Limits())
 		if err := m.apply(); err != nil {
 			return err
 		}

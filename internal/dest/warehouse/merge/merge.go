@@ -39,7 +39,7 @@ type Merge struct {
 	// Truncated says that the flush has a truncate. Once its rows are in, those of the table
 	// that the truncates remove must go.
 	Truncated bool
-	// Scale, if set, makes a dead letter of each patch that outgrows its row.
+	// Scale, if set, holds built rows to the table's limits. A patch that outgrows them becomes a dead letter.
 	Scale keyed.Scale
 	// Baseless, after Build, holds the patches that became dead letters.
 	Baseless []record.DeadLetter
@@ -155,7 +155,7 @@ func drain(b *batch.Batch, yield func(*batch.Batch, error) bool) (more bool) {
 
 // Decide folds each key's changes into its past. What it says of a key that is Based is final only after Build.
 func (m *Merge) Decide() error {
-	b := m.newBuilder()
+	b := keyed.NewBuilder(m.schema).Weigh(m.Scale)
 	m.outcomes = make([]outcome, len(m.keys))
 	for n, events := range m.keys {
 		if err := m.settle(b, nil, 0, n); err != nil {
@@ -169,17 +169,9 @@ func (m *Merge) Decide() error {
 	return nil
 }
 
-func (m *Merge) newBuilder() *keyed.Builder {
-	b := keyed.NewBuilder(m.schema)
-	if m.Scale != nil {
-		b.Weigh(m.Scale)
-	}
-	return b
-}
-
 // settle works out a key's outcome, and builds its row. One that needs the old row is left unfinished until bases has that.
-func (m *Merge) settle(b *keyed.Builder, bases *batch.Batch, row int32, n int) error {
-	out, o := m.folder.Fold(m.Past[n], m.keys[n]), &m.outcomes[n]
+func (m *Merge) settle(b *keyed.Builder, bases *batch.Batch, row int32, n int, refused ...*keyed.OutgrownError) error {
+	out, o := m.folder.Fold(m.Past[n], m.keys[n], refused...), &m.outcomes[n]
 	*o = outcome{removes: out.Removes && m.Past[n].HasRow, based: out.ReadsRow || bases != nil}
 	if e := out.Whole(); e != nil {
 		o.whole, o.source, o.row = true, e.Source, e.Row
@@ -189,13 +181,17 @@ func (m *Merge) settle(b *keyed.Builder, bases *batch.Batch, row int32, n int) e
 	if o.waits = out.ReadsRow && bases == nil; o.waits {
 		return nil
 	}
-	if o.built != nil {
+	if o.built != nil && (o.based || m.Scale != nil) {
 		err := b.Add(bases, row, out.Steps, out.Rank)
 		if outgrown, ok := errors.AsType[*keyed.OutgrownError](err); ok {
-			m.refuse(n, outgrown)
-			return m.settle(b, bases, row, n)
+			return m.settle(b, bases, row, n, append(refused, outgrown)...)
 		} else if err != nil {
 			return err
+		}
+	}
+	for _, e := range refused {
+		if letter, isNew := e.Letter(); isNew {
+			m.Baseless = append(m.Baseless, letter)
 		}
 	}
 	for _, e := range out.Baseless {
@@ -214,16 +210,6 @@ func (m *Merge) settle(b *keyed.Builder, bases *batch.Batch, row int32, n int) e
 	return nil
 }
 
-// refuse makes a patch a dead letter, and so a gap in its key's changes.
-func (m *Merge) refuse(n int, outgrown *keyed.OutgrownError) {
-	patch := outgrown.Patch
-	letter := patch.Partial.Letter
-	letter.Reason = outgrown.Error()
-	m.Baseless = append(m.Baseless, letter)
-	i := slices.IndexFunc(m.keys[n], func(e keyed.Event) bool { return e.Partial == patch.Partial })
-	m.keys[n][i].Change = keyed.Change{Op: keyed.Gap}
-}
-
 // Removes reports whether the key has a row, which goes.
 func (m *Merge) Removes(n int) bool { return m.outcomes[n].removes }
 
@@ -239,7 +225,7 @@ func (m *Merge) Builds(n int) bool { return m.outcomes[n].based && m.outcomes[n]
 // Rows yields the new rows of the keys that pick picks, less those that Build yields. A batch is valid until the next.
 func (m *Merge) Rows(pick func(n int) bool) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
-		whole, b := newGatherer(m.schema, m.chunks), keyed.NewBuilder(m.schema)
+		whole, b := newGatherer(m.schema, m.chunks), keyed.NewBuilder(m.schema).Weigh(m.Scale)
 		for n, o := range m.outcomes {
 			switch {
 			case !pick(n):
@@ -276,7 +262,7 @@ func used(c *batch.Column) int {
 // their rows under [BaseSchema] and may hold others. A batch is valid until the next.
 func (m *Merge) Build(old iter.Seq2[*batch.Batch, error]) iter.Seq2[*batch.Batch, error] {
 	return func(yield func(*batch.Batch, error) bool) {
-		b := m.newBuilder()
+		b := keyed.NewBuilder(m.schema).Weigh(m.Scale)
 		for bases, err := range old {
 			if err != nil {
 				yield(nil, err)
