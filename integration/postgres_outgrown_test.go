@@ -20,13 +20,13 @@ func shortTexts(prefix string, n int) string {
 	return strings.Join(fields, ",")
 }
 
-func mongoSet(id int, fields string) string { return mongoUpdate(id, `"updatedFields":{`+fields+`}`) }
+func mongoSet(fields string) string { return mongoUpdate(1, `"updatedFields":{`+fields+`}`) }
 
 // loadOutgrowing has the third of five events double its row, with the events in batches of several sizes.
 func loadOutgrowing(t *testing.T, setting string, check func(p *pgPipeline)) {
 	t.Parallel()
 	events := []string{
-		mongoInsert(1, shortTexts("a", 200)), mongoSet(1, `"a0":"fits"`), mongoSet(1, shortTexts("b", 200)), mongoSet(1, `"a0":"follows"`), mongoInsert(2, `"a0":"next"`),
+		mongoInsert(1, shortTexts("a", 200)), mongoSet(`"a0":"fits"`), mongoSet(shortTexts("b", 200)), mongoSet(`"a0":"follows"`), mongoInsert(2, `"a0":"next"`),
 	}
 	for _, step := range []int{1, 2, len(events)} {
 		t.Run(fmt.Sprint(step), func(t *testing.T) {
@@ -55,7 +55,7 @@ func TestPostgresUpdateThatOutgrowsARowWithNoRescuedIsADeadLetter(t *testing.T) 
 		rig.Run(p.t, p.args("dead", "replay")...)
 		p.sql("SELECT a0, b0 FROM t WHERE _id = 1", "fits|")
 		p.says("dead list", "wider than the destination holds")
-		p.produce(mongoInsert(1, `"a0":"whole"`), mongoSet(1, `"b0":"again"`))
+		p.produce(mongoInsert(1, `"a0":"whole"`), mongoSet(`"b0":"again"`))
 		p.load(clean(2))
 		p.sql("SELECT a0, b0 FROM t WHERE _id = 1", "whole|again")
 	})
@@ -63,7 +63,7 @@ func TestPostgresUpdateThatOutgrowsARowWithNoRescuedIsADeadLetter(t *testing.T) 
 
 func TestPostgresWaitingUpdateThatOutgrowsALateRowStaysOut(t *testing.T) {
 	p := newPGPipeline(t, 1, "cdc=mongodb", "order_by=v", "kafka_columns=false")
-	p.produce(mongoInsert(2, `"v":1`), mongoSet(1, `"v":2,`+shortTexts("b", 200)))
+	p.produce(mongoInsert(2, `"v":1`), mongoSet(`"v":2,`+shortTexts("b", 200)))
 	p.says("load")
 	p.produce(mongoInsert(1, `"v":1,`+shortTexts("a", 200)))
 	p.load(clean(1))
@@ -76,7 +76,7 @@ func TestPostgresWaitingUpdateThatOutgrowsALateRowStaysOut(t *testing.T) {
 func TestPostgresReplayBlamesOnlyTheUpdateThatOutgrowsItsRow(t *testing.T) {
 	p := newPGPipeline(t, 1, "cdc=mongodb", "kafka_columns=false")
 	p.sql("CREATE TABLE t (_id bigint, name text NOT NULL)")
-	p.produce(mongoInsert(1, `"name":"a",`+shortTexts("a", 200)), mongoUpdate(1, `"removedFields":["name"]`), mongoSet(1, shortTexts("b", 200)))
+	p.produce(mongoInsert(1, `"name":"a",`+shortTexts("a", 200)), mongoUpdate(1, `"removedFields":["name"]`), mongoSet(shortTexts("b", 200)))
 	p.load(rig.Counts{Read: 3, Loaded: 1, Rows: 1, DeadLetters: 2})
 	p.sql("ALTER TABLE t ALTER name DROP NOT NULL")
 	rig.Run(t, p.args("dead", "replay")...)
