@@ -70,6 +70,17 @@ func (r *Rescue) Reset(earlier []byte) {
 	r.text, r.earlier = append(r.text[:0], earlier...), nil
 }
 
+// Reopen takes the newest row's object, if it has one, out of its _rescued column and goes on from it.
+func (r *Rescue) Reopen(c *Column) {
+	if !c.Filled() {
+		r.Reset(nil)
+		return
+	}
+	last := len(c.At) - 1
+	r.Reset(c.BytesAt(last))
+	c.Truncate(last)
+}
+
 // PathAt returns the path in the record of c's value in a slot of its parent, and the row.
 func (c *Column) PathAt(slot int32) (path string, row int32) {
 	parent := c.parent

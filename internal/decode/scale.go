@@ -31,10 +31,7 @@ func Scale(limits schema.Limits) keyed.Scale {
 		}
 		rule := ruleOf(rescued.Field)
 		return func() error {
-			if rescue.Reset(nil); rescued.Filled() {
-				rescue.Reset(rescued.BytesAt(len(rescued.At) - 1))
-				rescued.Truncate(len(rescued.At) - 1)
-			}
+			rescue.Reopen(rescued)
 			if err := g.check(&rescue); err != nil || len(rescue.JSON()) == 0 {
 				return err
 			}

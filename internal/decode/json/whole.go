@@ -58,6 +58,7 @@ func (s *Scanner) tightText(i int, l *layout, depth int) (text []byte, ordinary 
 }
 
 // glide is a faster follow for a value that is ordinary and can stand as it is. It returns its end, or else failed.
+// The two choose among scalars each by itself, as a shared function cost most of the gain.
 //
 //go:noinline // apart, its few variables stay in registers
 func (p *place) glide(data []byte, i int) int {

@@ -312,7 +312,7 @@ func (m *merging) update(pick func(n int) bool, built *held.Rows) error {
 }
 
 // updateLoaded copies the rows of the temporary table, which are so many, over those of their keys.
-func (m *merging) updateLoaded(count int64, omitted omissions) (err error) {
+func (m *merging) updateLoaded(count int64, omitted omissions) error {
 	var sets, derived []string
 	table, from := Quote(m.into.Table), m.updates.Table.String()
 	for i, f := range m.to.Listed().Fields {
@@ -334,14 +334,18 @@ func (m *merging) updateLoaded(count int64, omitted omissions) (err error) {
 			}
 		}
 	}
+	var statements []string
 	if sets != nil {
-		err = m.change(count, fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", m.into, strings.Join(sets, ", "), from, m.sameKey(table, from)))
+		statements = append(statements, fmt.Sprintf("UPDATE %s SET %s FROM %s WHERE %s", m.into, strings.Join(sets, ", "), from, m.sameKey(table, from)))
 	}
 	// Each of these must see the new values, and no other table's columns.
 	for _, set := range derived {
-		if err == nil {
-			err = m.change(count, fmt.Sprintf("UPDATE %s SET %s WHERE EXISTS (SELECT 1 FROM %s WHERE %s)", m.into, set, from, m.sameKey(table, from)))
+		statements = append(statements, fmt.Sprintf("UPDATE %s SET %s WHERE EXISTS (SELECT 1 FROM %s WHERE %s)", m.into, set, from, m.sameKey(table, from)))
+	}
+	for _, statement := range statements {
+		if err := m.change(count, statement); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

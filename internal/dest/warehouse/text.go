@@ -45,10 +45,7 @@ func rescue(rows *batch.Batch, misfits []misfit) {
 		return
 	}
 	var r batch.Rescue
-	if last := len(c.At) - 1; c.Filled() {
-		r.Reset(c.BytesAt(last))
-		c.Truncate(last)
-	}
+	r.Reopen(c)
 	for _, m := range misfits {
 		r.Add(m.path, m.value)
 	}
